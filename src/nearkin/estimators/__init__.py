@@ -1,0 +1,1 @@
+"""Voting, the k sweep and the scikit-learn estimators."""

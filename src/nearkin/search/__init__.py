@@ -1,0 +1,1 @@
+"""The index, its planner and its engines."""

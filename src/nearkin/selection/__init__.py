@@ -1,0 +1,1 @@
+"""Choosing the representation, distance, weighting and k."""
