@@ -1,0 +1,3 @@
+from nearkin.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,46 @@
+"""The `nearkin` command. Command modules import nothing heavy until they run."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+
+from nearkin import progress
+from nearkin.cli.terminal import printable
+from nearkin.errors import InputError, MissingExtraError
+
+_COMMANDS = ("train", "predict", "evaluate", "explain", "edit", "info", "faces")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    arguments = _parser().parse_args(argv)
+    try:
+        with progress.showing():
+            status = arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes standard output again on exit, and would report the same failure.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except (InputError, MissingExtraError, OSError) as error:
+        print(f"nearkin: error: {printable(error)}", file=sys.stderr)
+        return 2
+    return status or 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="nearkin",
+        description="Exact k-nearest neighbours: from a data file to an honest model.",
+        epilog="Try: nearkin train iris",
+    )
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in _COMMANDS:
+        if find_spec(f"nearkin.cli.{command}"):
+            import_module(f"nearkin.cli.{command}").register(subparsers)
+    return parser
