@@ -1,0 +1,134 @@
+"""Labels as class codes or as numbers, and later labels matched to a model's classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from nearkin.errors import InputError
+from nearkin.readers.cells import distinct, is_number, is_text, parse_numbers
+from nearkin.readers.dataset import Dataset, listing
+from nearkin.readers.numbers import decimal_mark, read_numbers
+
+TASKS = ("classification", "regression")
+_MOST_NUMBERED_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Targets:
+    """For each row, a position in `classes`, or the number itself if `classes` is None."""
+
+    values: np.ndarray
+    classes: np.ndarray | None  # Text as it was typed; numbers or booleans from typed sources.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def n_classes(self) -> int | None:
+        return None if self.classes is None else len(self.classes)
+
+
+def make_targets(data: Dataset, task: str | None = None, decimal: str | None = None) -> Targets:
+    """Encode labels for training. `task` is one of TASKS; None decides by the labels."""
+    if task not in (None, *TASKS):
+        raise InputError(f"the task must be one of {listing(TASKS)}, not {task!r}")
+    assert data.labels is not None
+    words, codes = distinct(data.labels)
+    if task == "regression":
+        return match_labels(data, None, decimal)
+    if task is None and _is_quantity(data, words, codes):
+        note = f"{data.target!r} is a quantity, so this is regression. Override with --task."
+        return Targets(match_labels(data, None, decimal).values, None, (note,))
+    classes = _spellings(data.labels, words, codes)
+    numbers = parse_numbers(words)
+    order = np.argsort(classes if np.isnan(numbers).any() else numbers, kind="stable")
+    return Targets(np.argsort(order)[codes], classes[order], _near_twins(classes))
+
+
+def match_labels(data: Dataset, classes: np.ndarray | None, decimal: str | None = None) -> Targets:
+    """Encode test or added labels by known classes. Classes never seen before go on the end."""
+    assert data.labels is not None
+    if classes is None:
+        name = data.target or "label"
+        mark = decimal or decimal_mark(data, {name: data.labels})[name]
+        return Targets(read_numbers(data, name, data.labels, mark, allow_missing=False), None)
+    words, codes = distinct(data.labels)
+    known = [str(label) for label in classes]
+    exact = {label: code for code, label in enumerate(known)}
+    loose: dict[str, int | None] = {}
+    for code, label in enumerate(known):
+        loose[_label_key(label)] = None if _label_key(label) in loose else code
+    places: list[int] = []
+    respelled, new = [], []
+    for position, word in enumerate(words.to_pylist()):
+        place = exact.get(word, loose.get(_label_key(word)))
+        if place is None:
+            place = len(known) + len(new)
+            new.append(position)
+        elif word != known[place] and is_text(data.labels):
+            respelled.append(f"{word!r} as {known[place]!r}")
+        places.append(place)
+    notes = [f"Read the labels {', '.join(respelled[:5])} in {data.source}."] if respelled else []
+    if new:
+        added = _spellings(data.labels, words, codes)[new]
+        notes.append(
+            f"{data.source} has labels that the model has not seen: {listing(added.tolist())}. "
+            f"The model's are {listing(known)}."
+        )
+        classes = np.concatenate([classes, _in_type_of(classes, added)])
+    return Targets(np.array(places)[codes], classes, tuple(notes))
+
+
+def _in_type_of(classes: np.ndarray, added: np.ndarray) -> np.ndarray:
+    """Keep numbered classes numbers when a text file adds one."""
+    if classes.dtype.kind in "iu" and added.dtype.kind == "U" and np.char.isdecimal(added).all():
+        return added.astype(np.int64)
+    return added
+
+
+def _spellings(labels: pa.ChunkedArray, words: pa.ChunkedArray, codes: np.ndarray) -> np.ndarray:
+    if not is_text(labels):
+        typed = np.asarray(labels.take(np.unique(codes, return_index=True)[1]))
+        if typed.dtype.kind in "biuf":
+            return typed
+    return np.array(words.to_pylist())
+
+
+def _label_key(label: str) -> str:
+    """A label without the differences that saving it another way brings."""
+    key = " ".join(label.casefold().strip("'\"").rstrip(".").split())
+    try:
+        return key if len(key) > 15 else repr(float(key.replace(",", ".")))
+    except ValueError:
+        return key
+
+
+def _near_twins(classes: np.ndarray) -> tuple[str, ...]:
+    groups: dict[str, list[str]] = {}
+    for label in map(str, classes):
+        groups.setdefault(_label_key(label), []).append(label)
+    twins = [listing(group) for group in groups.values() if len(group) > 1]
+    return (f"These labels look alike and are separate classes: {'; '.join(twins[:5])}.",) * any(
+        twins
+    )
+
+
+def _is_quantity(data: Dataset, words: pa.ChunkedArray, codes: np.ndarray) -> bool:
+    if data.target in data.declared_categories or len(words) <= 2:
+        return False
+    numeric = is_number(words)
+    if not numeric.all():  # A stray word among many numbers is a fault to report, not a class.
+        return len(words) > 5 * _MOST_NUMBERED_CLASSES and numeric.mean() > 0.95
+    numbers, counts = parse_numbers(words), np.bincount(codes)
+    if not (numbers % 1 == 0).all():
+        return len(words) > _MOST_NUMBERED_CLASSES or len(words) > len(codes) / 5
+    if len(words) <= _MOST_NUMBERED_CLASSES:
+        return len(words) > 0.8 * len(codes) and np.ptp(numbers) > 2 * len(words)
+    if any(word[0] == "0" and word[1:].isdigit() for word in words.slice(0, 1000).to_pylist()):
+        return False
+    # Numbered classes run from 0 or 1 without gaps. A count does too, but it thins out smoothly.
+    consecutive = numbers.min() in (0, 1) and np.ptp(numbers) < 1.1 * len(words)
+    if not consecutive or np.median(counts) < 2:
+        return True
+    sizes = counts[np.argsort(numbers)]
+    smooth = np.abs(np.diff(sizes)).mean() < 0.5 * sizes.std()
+    return bool(smooth and sizes.std() > 0.5 * sizes.mean())
