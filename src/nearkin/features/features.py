@@ -17,6 +17,7 @@ class Features:
     kinds: tuple[str, ...] = ()  # For each dense column, "number" or "indicator" (0 or 1).
     sources: tuple[str, ...] = ()  # For each dense column, the name of the column it came from.
     image_shape: tuple[int, ...] | None = None  # `dense[i].reshape(image_shape)` is the image.
+    notes: tuple[str, ...] = ()  # Such as categories that training did not have.
 
     def __len__(self) -> int:
         return len(self.dense)

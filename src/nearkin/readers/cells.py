@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 MISSING_WORDS = (
     *("", "?", "-", "--", "\u2013", "\u2014", ".", "na", "n/a", "n.a.", "nan", "-nan", "nat"),
     *("null", "none", "nil", "missing", "<na>", "\\n", "#n/a", "#div/0!", "#value!", "#num!"),
-    *("#ref!", "#null!", "#name?"),
+    *("#ref!", "#null!", "#name?", "unknown"),
 )
 _ORNAMENTS = r"^(?:USD|EUR|GBP|CHF|R\$|US\$)|(?:USD|EUR|GBP|CHF)$|\p{Sc}|%$|^'"
 _SPACE = r"[\p{Zs}'\x{2019}]"

@@ -41,6 +41,7 @@ class Dataset:
     column_major: bool = False  # Flat images would run down the columns, as in MATLAB.
     declared_categories: tuple[str, ...] = ()  # Columns that the format itself calls categories.
     separator: str | None = None
+    first_index: int = 1  # The number that a LIBSVM file gives its first feature.
     origin_unit: str = "row"  # "row", "line" or "file".
     test: Dataset | None = None  # The file's own test set.
     notes: tuple[str, ...] = ()
@@ -57,6 +58,29 @@ class Dataset:
             table=None if self.table is None else self.table.take(positions),
             matrix=None if self.matrix is None else self.matrix[positions],
             labels=None if self.labels is None else self.labels.take(positions),
+        )
+
+    @classmethod
+    def joined(cls, parts: list[Dataset]) -> Dataset:
+        """The rows of several parts of one source, in order."""
+        first = parts[0]
+        if len(parts) == 1:
+            return first
+        table = matrix = labels = None
+        if first.table is not None:
+            table = _stacked([part.table for part in parts])
+        elif isinstance(first.matrix, np.ndarray):
+            matrix = np.concatenate([part.matrix for part in parts])
+        else:
+            from scipy.sparse import vstack
+
+            matrix = vstack([part.matrix for part in parts], "csr")
+        if all(part.labels is not None for part in parts):
+            labels = _stacked([pa.table({"label": part.labels}) for part in parts])["label"]
+        origins = np.concatenate([part.origins for part in parts])
+        notes = tuple(note for part in parts for note in part.notes)
+        return replace(
+            first, origins=origins, table=table, matrix=matrix, labels=labels, notes=notes
         )
 
     @property
@@ -102,6 +126,14 @@ class Dataset:
         if table is not None:
             table = pa.ipc.open_stream(pa.py_buffer(table)).read_all()
         return cls(state["source"], state["origins"], table, origin_unit=state["origin_unit"])
+
+
+def _stacked(tables: list[pa.Table]) -> pa.Table:
+    try:
+        return pa.concat_tables(tables, promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # A column changes type part-way, as JSON allows.
+        texts = [t.cast(pa.schema(dict.fromkeys(t.column_names, pa.string()))) for t in tables]
+        return pa.concat_tables(texts, promote_options="permissive")
 
 
 def numbered(count: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,15 @@ def resolve_column(choice: str | int, columns: list[str], source: str) -> str:
     )
 
 
+def state_of(record: Any) -> dict[str, Any]:
+    """A flat dataclass as a state, in which tuples are lists."""
+    return {key: list(v) if isinstance(v, tuple) else v for key, v in vars(record).items()}
+
+
+def restored(kind: type, state: dict[str, Any]) -> Any:
+    return kind(**{key: tuple(v) if isinstance(v, list) else v for key, v in state.items()})
+
+
 @dataclass(frozen=True)
 class Schema:
     """What a model knows about its input. A matrix has a `width` and no `columns`."""
@@ -51,27 +60,25 @@ class Schema:
     named: bool = True
     separator: str | None = None
     width: int = 0
-    sparse: bool = False
+    first_index: int = 1
     image_shape: tuple[int, ...] | None = None
 
     @classmethod
     def of(cls, data: Dataset, needed: list[str]) -> Schema:
         if data.table is None:
-            sparse = not isinstance(data.matrix, np.ndarray)
-            width, shape = data.matrix.shape[1], data.image_shape
-            return cls(target=data.target, width=width, sparse=sparse, image_shape=shape)
+            width, first = data.matrix.shape[1], data.first_index
+            return cls(target=data.target, named=False, width=width, first_index=first)
         columns = data.columns
         if data.target is not None and data.target_position is not None:
             columns.insert(data.target_position, data.target)
         return cls(tuple(columns), tuple(needed), data.target, data.named, data.separator)
 
     def state(self) -> dict[str, Any]:
-        return {key: list(v) if isinstance(v, tuple) else v for key, v in asdict(self).items()}
+        return state_of(self)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Schema:
-        fields: Any = {key: tuple(v) if isinstance(v, list) else v for key, v in state.items()}
-        return cls(**fields)
+        return restored(cls, state)
 
     def layouts(self) -> dict[int, list[str]]:
         """For each width that a table without names may have, the columns that it then holds."""
@@ -86,6 +93,11 @@ class Schema:
         """Whether a row of cells is this schema's header."""
         known = set(map(name_key, self.needed)) & set(map(name_key, cells))
         return 2 * len(known) > len(self.needed)
+
+    def absent(self, data: Dataset) -> list[str]:
+        """The needed columns that a table with names lacks."""
+        found = self._by_name(data)
+        return [name for name in self.needed if name not in found]
 
     def align(self, data: Dataset) -> Dataset:
         """Give `data` the model's column names, with the label column, if any, split off."""
