@@ -9,13 +9,12 @@ import os
 import stat
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from filelock import FileLock
 
 from nearkin.errors import InputError
 
@@ -89,6 +88,8 @@ def load(path: FilePath, kind: str, *, verify: bool = False) -> Any:
 @contextmanager
 def locked(path: FilePath) -> Iterator[None]:
     """Keep other writers of `path` waiting, around a read-modify-write. Readers never wait."""
+    from filelock import FileLock  # Slow to import, and readers do not need it.
+
     destination = Path(path).resolve()
     _check_folder(path, destination.parent)
     with FileLock(destination.with_name(f".{destination.name}.lock"), is_singleton=True):
@@ -97,6 +98,11 @@ def locked(path: FilePath) -> Iterator[None]:
 
 def check_destination(path: FilePath, kind: str) -> None:
     """Refuse a path that cannot be written, or that holds anything but a file of this kind."""
+    check_replaceable(path, kind, lambda start: _kind_of(start) == kind)
+
+
+def check_replaceable(path: FilePath, kind: str, recognises: Callable[[bytes], bool]) -> None:
+    """Like `check_destination`, for any file that can be recognised by its first bytes."""
     destination = Path(path).resolve()
     _check_folder(path, destination.parent)
     if not destination.exists():
@@ -105,8 +111,8 @@ def check_destination(path: FilePath, kind: str) -> None:
         raise InputError(f"cannot write {path}: Permission denied")
     if destination.is_file():
         with open(destination, "rb") as file:
-            start = file.read(_HEADER.size)
-        if not start or _kind_of(start) == kind:
+            start = file.read(256)
+        if not start or recognises(start):
             return
     raise InputError(f"{path} exists and is not a nearkin {kind}, so it will not be replaced")
 

@@ -1,6 +1,8 @@
 """The `nearkin` command. Command modules import nothing heavy until they run."""
 
 import argparse
+import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -8,15 +10,24 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from nearkin import progress
-from nearkin.cli.terminal import printable
+from nearkin.cli.terminal import note, printable
 from nearkin.errors import InputError, MissingExtraError
 
 _COMMANDS = ("train", "predict", "evaluate", "explain", "edit", "info", "faces")
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    notes, log = _Notes(), logging.getLogger("nearkin")
+    log.addHandler(notes)
     try:
         with progress.showing():
             status = arguments.run(arguments)
@@ -30,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, MissingExtraError, OSError) as error:
         print(f"nearkin: error: {printable(error)}", file=sys.stderr)
         return 2
+    finally:
+        log.removeHandler(notes)
     return status or 0
 
 

@@ -1,0 +1,41 @@
+"""Arguments that several commands share."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+_READING = ("separator", "header", "encoding", "sheet")
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file saved by nearkin train")
+
+
+def add_data(parser: ArgumentParser, description: str) -> None:
+    """Add DATA, and the flags that say how to read it."""
+    parser.add_argument("data", metavar="DATA", help=f"{description}; - is standard input")
+    group = parser.add_argument_group("reading DATA (worked out from the file unless given)")
+    group.add_argument("--separator", metavar="CHAR", help="what stands between cells")
+    group.add_argument("--header", action="store_true", default=None, help="row 1 holds names")
+    group.add_argument(
+        "--no-header", action="store_false", dest="header", default=None, help="row 1 holds data"
+    )
+    group.add_argument("--encoding", metavar="NAME", help="such as utf-16 or cp1252")
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+
+
+def reading(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in _READING}
+
+
+def add_min_confidence(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--min-confidence", type=float, metavar="P", help="give no answer below this, from 0 to 1"
+    )
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def add_report(parser: ArgumentParser) -> None:
+    parser.add_argument("--report", metavar="FILE.html", help="write a page with pictures")
