@@ -167,7 +167,7 @@ def _sync_folder(folder: Path) -> None:
 def _kind_of(start: bytes) -> str | None:
     if len(start) < _HEADER.size or not start.startswith(_MAGIC):
         return None
-    return _HEADER.unpack(start)[1].rstrip(b"\0").decode(errors="replace")
+    return _HEADER.unpack_from(start)[1].rstrip(b"\0").decode(errors="replace")
 
 
 def _read_catalogue(file: BinaryIO, path: FilePath, kind: str) -> Any:

@@ -23,7 +23,7 @@ def table(labels, rows=240, columns=("x", "z"), spread=0.6):
     rng = np.random.default_rng(0)
     codes = np.arange(rows) % len(labels)
     values = rng.normal(codes[:, None], spread, (rows, len(columns)))
-    return pd.DataFrame(values, columns=columns).assign(label=np.array(labels)[codes])
+    return pd.DataFrame(values, columns=columns).assign(label=np.array(list(labels))[codes])
 
 
 def page_of(model, folder):

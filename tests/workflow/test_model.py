@@ -97,7 +97,7 @@ def test_removed_rows_and_dropped_columns_are_not_in_the_file(pets, tmp_path):
     content = (tmp_path / "m.knn").read_bytes()
     assert np.float64(secret).tobytes() not in content
     assert np.float32(secret).tobytes() not in content
-    (kept,) = nearkin.load(tmp_path / "m.knn").training_rows(np.arange(120)[model.index.ids])
+    ((kept, _),) = nearkin.load(tmp_path / "m.knn").training_rows(model.index.ids)
     assert kept.columns == ["kilos", "age", "coat"]
     assert secret not in kept.table["kilos"].to_pylist()
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-_READING = ("separator", "header", "encoding", "sheet")
+_READING = ("separator", "header", "encoding", "sheet", "decimal", "date_order")
 
 
 def add_model(parser: ArgumentParser) -> None:
@@ -21,6 +21,8 @@ def add_data(parser: ArgumentParser, description: str) -> None:
     )
     group.add_argument("--encoding", metavar="NAME", help="such as utf-16 or cp1252")
     group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+    group.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
+    group.add_argument("--date-order", choices=("dmy", "mdy", "ymd"), help="how to read 01/02/03")
 
 
 def reading(arguments: Namespace) -> dict[str, Any]:

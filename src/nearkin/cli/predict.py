@@ -41,9 +41,8 @@ def run(arguments: Namespace) -> None:
     cells = np.array([*(_quoted(guard(label)) for label in labels), ""], object)
     header = "prediction,confidence"
     with progress.bar("Predicting", None) as advance, progress.showing(False):
-        for rows, (prediction, confidence) in model.stream(
-            arguments.data, **options.reading(arguments)
-        ):
+        for rows, features in model.stream(arguments.data, **options.reading(arguments)):
+            prediction, confidence = model.answer(features)
             columns: list[Any]
             if labels:
                 answered = np.where(confidence < floor, -1, prediction)
@@ -57,8 +56,6 @@ def run(arguments: Namespace) -> None:
                 header = ""
             sys.stdout.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
             advance(len(rows))
-    if header:
-        print(header)
 
 
 def inert(text: str) -> str:

@@ -18,7 +18,7 @@ _COLUMN_FLAGS = {
 }
 _PASSED_ON = (
     *("test", "k", "metric", "plain", "split", "seed", "task", "min_confidence"),
-    *("decimal", "date_order", "image_shape", *_COLUMN_FLAGS),
+    *("image_shape", *_COLUMN_FLAGS),
 )
 
 
@@ -47,8 +47,6 @@ def register(subparsers: Any) -> None:
     ).add_argument
     for name, meaning in _COLUMN_FLAGS.items():
         add(f"--{name}", action="extend", nargs="+", default=[], metavar="COL", help=meaning)
-    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
-    add("--date-order", choices=("dmy", "mdy", "ymd"), help="how to read 01/02/03")
     add("--image-shape", metavar="HxW", help="rows are flat images, such as 28x28; or none")
 
 

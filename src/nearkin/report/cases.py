@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nearkin.features.features import Features
 from nearkin.readers.dataset import Dataset
 from nearkin.report.maps import as_pixels
 from nearkin.workflow import wording
@@ -31,7 +32,9 @@ def mistake_cases(evaluation: Evaluation) -> list[Case]:
     model, cases = evaluation.model, []
     for row in evaluation.worst_rows(_CASES):
         prediction, confidence = (answers[row] for answers in evaluation.answers)
-        case = _case(model, evaluation.rows[[row]], evaluation.true_label(row))
+        case = _case(
+            model, evaluation.rows[[row]], evaluation.features[[row]], evaluation.true_label(row)
+        )
         answer = wording.shorten(model.label(prediction))
         cases.append(
             case | {"answer": answer, "share": None if np.isnan(confidence) else confidence}
@@ -52,11 +55,11 @@ def suspect_cases(model: Model, suspects: Suspects) -> list[Case]:
     cases: list[Case] = []
     listed = suspects.ids[:_LISTED_SUSPECTS]
     for row_id, suggested, strength in zip(listed, *suspects[1:3], strict=False):
-        (row,) = model.training_rows([row_id])
+        ((row, features),) = model.training_rows([row_id])
         label = model.label(model.targets[row_id])
         case = {"origin": row.origin(0), "label": wording.shorten(label)}
         if len(cases) < _CASES:
-            case = _case(model, row, label, own_id=row_id)
+            case = _case(model, row, features, label, own_id=row_id)
         answer = wording.shorten(model.label(suggested))
         share = None if model.classes is None else strength
         cases.append(case | {"id": row_id, "answer": answer, "share": share})
@@ -67,8 +70,7 @@ def data_url(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _case(model: Model, row: Dataset, label: object, own_id: int = -1) -> Case:
-    features = model.encoder.transform(row)
+def _case(model: Model, row: Dataset, features: Features, label: object, own_id: int = -1) -> Case:
     vector = model.representation.transform(features)
     (distances,), (ids,) = model.index.search(vector, min(_NEIGHBOURS + 1, len(model)))
     others = [pair for pair in zip(ids, distances, strict=True) if pair[0] != own_id]

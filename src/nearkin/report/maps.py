@@ -62,7 +62,7 @@ def plot_neighbours(model: Model, data: Any, row: int = 0, ax: Axes | None = Non
     With two features the axes are those features, and the circle takes the metric's own shape.
     Otherwise each row stands at its true distance from the query, in an approximate direction.
     """
-    query = model.encoder.transform(model.query_row(data, row))
+    _, query = model.query_row(data, row)
     vector = model.representation.transform(query)
     voters, reach, _ = model.electorate.voters(vector, model.k, model.weighting)
     shown = min(len(model), len(voters) + _BYSTANDERS, _MOST_POINTS)
@@ -129,7 +129,7 @@ def as_pixels(image: Any) -> np.ndarray:
 
 
 def _features_of(model: Model, ids: np.ndarray) -> Features:
-    parts = [model.encoder.transform(rows) for rows in model.training_rows(ids)]
+    parts = [features for _, features in model.training_rows(ids)]
     return replace(parts[0], dense=np.vstack([part.dense for part in parts]))
 
 

@@ -116,5 +116,7 @@ def _draw(plot: Callable[..., Any], subject: Any) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure, file = Figure(FIGURE_SIZE, layout="constrained"), io.BytesIO()
         plot(subject, figure.add_subplot())
-        figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+        for dots in figure.axes[0].collections:  # As shapes, a thousand dots take a megabyte.
+            dots.set_rasterized(len(dots.get_offsets()) > 200)
+        figure.savefig(file, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
     return cases.data_url(file.getvalue(), "svg+xml")

@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nearkin.features.encoder import Overrides
+from nearkin.features.features import Features
 from nearkin.readers.dataset import Dataset
 from nearkin.readers.labels import Targets
 from nearkin.workflow import scores, wording
+from nearkin.workflow.inputs import tell
 from nearkin.workflow.twins import fingerprints
 
 if TYPE_CHECKING:
@@ -22,6 +25,7 @@ class Evaluation:
 
     model: Model  # After `train`, this is the model that had not yet seen the test rows.
     rows: Dataset
+    features: Features
     truth: Targets
     answers: Answers
     scores: scores.Scores
@@ -45,9 +49,12 @@ class Evaluation:
         return wording.as_html(wording.findings(self.scores), {})
 
 
-def evaluate(model: Model, rows: Dataset, truth: Targets, min_confidence: float) -> Evaluation:
+def evaluate(
+    model: Model, rows: Dataset, truth: Targets, spelling: Overrides, min_confidence: float
+) -> Evaluation:
     """Score every row, then the rows with no twin in training, then the rows answered."""
-    features = model.encoder.transform(rows)
+    features = model.encoder.transform(rows, spelling)
+    tell(features.notes)
     answers = prediction, confidence = model.answer(features)
     fresh = ~model.has_twin(fingerprints(features))
     known = model.targets[model.index.ids]
@@ -65,4 +72,4 @@ def evaluate(model: Model, rows: Dataset, truth: Targets, min_confidence: float)
             answered = scores.accuracy_of(correct[confidence >= min_confidence])
             result["answered"] = answered | {"min_confidence": min_confidence}
     result["twins"] = int((~fresh).sum())
-    return Evaluation(model, rows, truth, answers, result)
+    return Evaluation(model, rows, features, truth, answers, result)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,8 +10,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nearkin.features.encoder import Encoder, Overrides
+from nearkin.features.features import Features
 from nearkin.readers.dataset import Dataset
 from nearkin.search.index import Index
+from nearkin.workflow.twins import fingerprints
 
 
 @dataclass(frozen=True)
@@ -24,26 +28,37 @@ class Batch:
     fingerprints: np.ndarray
     packed: dict[str, Any]
     matrix: Any  # None for a table, and when the index holds the very same values.
-    layout: dict[str, Any]
+    image_shape: Sequence[int] | None
+    spelling: dict[str, Any]
 
     @classmethod
-    def of(cls, data: Dataset, ids: np.ndarray, fingerprints: np.ndarray, indexed: Any) -> Batch:
-        """Keep `data`, whose rows the index stores as `indexed`."""
-        matrix = None if _same(data.matrix, indexed) else data.matrix.copy()
-        layout = {"image_shape": data.image_shape, "column_major": data.column_major}
-        return cls(ids, fingerprints, data.state(), matrix, layout)
+    def of(
+        cls, data: Dataset, encoder: Encoder, features: Features, indexed: Any, spelling: Overrides
+    ) -> Batch:
+        """Keep the used columns of `data`, which the index stores as `indexed`. Ids start at 0."""
+        if data.table is not None and encoder.schema.columns:
+            data = replace(data, table=data.table.select(list(encoder.schema.needed)))
+        return cls(
+            np.arange(len(data)),
+            fingerprints(features),
+            data.state(),
+            None if _same(data.matrix, indexed) else data.matrix.copy(),
+            data.image_shape,
+            {"decimal": spelling.decimal, "date_order": spelling.date_order},
+        )
 
     @cached_property
     def _data(self) -> Dataset:
-        shape = self.layout["image_shape"]
-        layout = self.layout | {"image_shape": shape and tuple(shape)}
-        return replace(Dataset.from_state(self.packed), matrix=self.matrix, **layout)
+        shape = tuple(self.image_shape) if self.image_shape else None
+        return replace(Dataset.from_state(self.packed), matrix=self.matrix, image_shape=shape)
 
-    def rows(self, ids: np.ndarray, index: Index) -> Dataset:
+    def rows(self, ids: np.ndarray, index: Index, encoder: Encoder) -> tuple[Dataset, Features]:
         data = self._data[np.searchsorted(self.ids, ids)]
         if data.table is None and data.matrix is None:
-            return replace(data, matrix=index.rows(ids))
-        return data
+            data = replace(data, matrix=index.rows(ids))
+        # A few rows may not show their decimal mark. This has them read as the training file was.
+        data = replace(data, separator=encoder.schema.separator)
+        return data, encoder.transform(data, Overrides(**self.spelling))
 
     def without(self, ids: np.ndarray) -> Batch:
         """A batch in which nothing is left of these rows."""
@@ -51,15 +66,14 @@ class Batch:
         if kept.all():
             return self
         data = self._data[kept]
-        return Batch(
-            self.ids[kept], self.fingerprints[kept], data.state(), data.matrix, self.layout
-        )
+        ids, prints = self.ids[kept], self.fingerprints[kept]
+        return replace(self, ids=ids, fingerprints=prints, packed=data.state(), matrix=data.matrix)
 
     def state(self) -> dict[str, Any]:
         matrix = self.matrix
         if sparse.issparse(matrix):
             matrix = {"parts": [matrix.data, matrix.indices, matrix.indptr], "shape": matrix.shape}
-        kept = ("ids", "fingerprints", "packed", "layout")
+        kept = ("ids", "fingerprints", "packed", "image_shape", "spelling")
         return {name: getattr(self, name) for name in kept} | {"matrix": matrix}
 
     @classmethod

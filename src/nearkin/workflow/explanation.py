@@ -79,9 +79,8 @@ class Explanation:
         return wording.as_html(wording.answer(self), {}, wording.voter_table(self))
 
 
-def explain(model: Model, query: Dataset) -> Explanation:
+def explain(model: Model, query: Dataset, features: Features) -> Explanation:
     """Explain the one row of `query`."""
-    features = model.encoder.transform(query)
     vector = model.representation.transform(features)
     ids, distances, shares = model.electorate.voters(vector, model.k, model.weighting)
     (prediction,), (confidence,) = model.answer(features)
@@ -110,8 +109,7 @@ def explain(model: Model, query: Dataset) -> Explanation:
 def neighbour(
     model: Model, query: Features, row_id: int, distance: float, share: float
 ) -> Neighbour:
-    (row,) = model.training_rows([row_id])
-    features = model.encoder.transform(row)
+    ((row, features),) = model.training_rows([row_id])
     return Neighbour(
         id=int(row_id),
         label=model.label(model.targets[row_id]),

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 from nearkin.errors import InputError
+from nearkin.features.encoder import Overrides
 from nearkin.readers.dataset import Dataset, ReadOptions
 from nearkin.readers.read import read
 from nearkin.readers.schema import Schema
@@ -18,6 +19,14 @@ def tell(notes: Iterable[str]) -> None:
     """Notes are warnings of the "nearkin" logger, which reach standard error by default."""
     for note in notes:
         _log.warning("%s", note)
+
+
+def sort_options(options: dict[str, Any]) -> tuple[ReadOptions, Overrides]:
+    """Part a caller's keywords into those for the reader and those for the encoder."""
+    names = [field.name for field in fields(ReadOptions)]
+    reading = {name: value for name, value in options.items() if name in names}
+    overrides = {name: value for name, value in options.items() if name not in names}
+    return ReadOptions(**reading), Overrides(**overrides)
 
 
 def rows_to_query(data: Dataset) -> Dataset:

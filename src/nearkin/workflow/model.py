@@ -12,9 +12,9 @@ import numpy as np
 from nearkin import storage
 from nearkin.errors import InputError
 from nearkin.estimators.voting import Electorate
-from nearkin.features.encoder import Encoder
+from nearkin.features.encoder import Encoder, Overrides
 from nearkin.features.features import Features
-from nearkin.readers.dataset import Dataset, ReadOptions, listing
+from nearkin.readers.dataset import Dataset, listing
 from nearkin.readers.labels import Targets, match_labels
 from nearkin.readers.read import read, read_chunks
 from nearkin.readers.target import labelled_rows
@@ -25,9 +25,8 @@ from nearkin.workflow import wording
 from nearkin.workflow.evaluation import Evaluation, evaluate
 from nearkin.workflow.examples import Batch
 from nearkin.workflow.explanation import Explanation, explain
-from nearkin.workflow.inputs import read_labelled, rows_to_query, tell
+from nearkin.workflow.inputs import read_labelled, rows_to_query, sort_options, tell
 from nearkin.workflow.suspects import find_suspects
-from nearkin.workflow.twins import fingerprints
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +46,7 @@ class Model:
     """What `nearkin.train` returns and `nearkin.load` reads.
 
     Methods that read data take a path, a frame or an array, and the keywords `separator`,
-    `header`, `encoding` and `sheet`.
+    `header`, `encoding`, `sheet`, `decimal` and `date_order`.
     """
 
     encoder: Encoder
@@ -61,7 +60,6 @@ class Model:
     metric: str
     weighting: str
     min_confidence: float | None = None
-    decimal: str | None = None
     label_type: dict[str, Any] | None = None
     training: dict[str, Any] = field(default_factory=dict)  # What `train` read, chose and scored.
     evaluation: Evaluation | None = None  # The test that `train` ran. It is not saved.
@@ -78,9 +76,9 @@ class Model:
         from nearkin.workflow.classes import label_column
 
         floor = self.confidence_floor(min_confidence)
-        chunks, files = [Answers(self.targets[:0], np.empty(0))], []
-        for rows, answers in self.stream(data, **options):
-            chunks.append(answers)
+        chunks, files = [], []
+        for rows, features in self.stream(data, **options):
+            chunks.append(self.answer(features))
             files.extend(rows.origins if rows.origin_unit == "file" else ())
         prediction, confidence = (np.concatenate(parts) for parts in zip(*chunks, strict=True))
         if self.classes is not None:
@@ -91,27 +89,18 @@ class Model:
             frame.index = data.index
         return frame.assign(file=files) if files else frame
 
-    def stream(self, data: Any, **options: Any) -> Iterator[tuple[Dataset, Answers]]:
-        """Read and answer a piece at a time, in constant memory."""
-        told: set[str] = set()
-        for chunk in read_chunks(data, ReadOptions(**options), like=self.encoder.schema):
-            rows = rows_to_query(chunk)
-            tell(note for note in rows.notes if note not in told)
-            told.update(rows.notes)
-            if len(rows):
-                yield rows, self.answer(self.encoder.transform(rows))
-
     def evaluate(
         self, data: Any, *, min_confidence: float | None = None, **options: Any
     ) -> Evaluation:
         """Score the model on labelled rows."""
         floor = self.confidence_floor(min_confidence)
-        rows = read_labelled(data, ReadOptions(**options), self.encoder.schema)
-        return evaluate(self, rows, self.match(rows), floor)
+        reading, spelling = sort_options(options)
+        rows = read_labelled(data, reading, self.encoder.schema)
+        return evaluate(self, rows, self.match(rows, spelling), spelling, floor)
 
     def explain(self, data: Any, row: int = 0, **options: Any) -> Explanation:
         """The neighbours behind the prediction for one row, counted from 0."""
-        return explain(self, self.query_row(data, row, **options))
+        return explain(self, *self.query_row(data, row, **options))
 
     def suspects(self) -> pd.DataFrame:
         """The training rows that their neighbours outvote, most suspect first, indexed by id."""
@@ -126,11 +115,13 @@ class Model:
 
     def add(self, data: Any, **options: Any) -> np.ndarray:
         """Learn labelled rows, of new classes too, without choosing again. Returns their ids."""
-        rows = labelled_rows(read(data, ReadOptions(**options), like=self.encoder.schema))
-        targets = self.match(rows)
-        features = self.encoder.transform(rows)
+        reading, spelling = sort_options(options)
+        rows = labelled_rows(read(data, reading, like=self.encoder.schema))
+        targets = self.match(rows, spelling)
+        features = self.encoder.transform(rows, spelling)
+        tell(features.notes)
         vectors = self.representation.transform(features)
-        batch = keep_rows(rows, self.encoder, features, vectors)
+        batch = Batch.of(rows, self.encoder, features, vectors, spelling)
         if repeats := self.has_twin(batch.fingerprints).sum():
             tell([f"{repeats:,} of the added rows have the same values as rows in the model."])
         ids = np.asarray(self.index.add(vectors))
@@ -205,16 +196,31 @@ class Model:
             return Answers(outcome.prediction, np.full(len(features), np.nan))
         return Answers(outcome.prediction, self.calibration(outcome))
 
-    def query_row(self, data: Any, row: int, **options: Any) -> Dataset:
-        rows = rows_to_query(read(data, ReadOptions(**options), like=self.encoder.schema))
-        tell(rows.notes)
-        if not -len(rows) <= row < len(rows):
-            raise InputError(f"{rows.source} has only {wording.count(len(rows), 'row')}")
-        return rows[[row]]
+    def stream(self, data: Any, **options: Any) -> Iterator[tuple[Dataset, Features]]:
+        """Read and encode a piece at a time, in constant memory."""
+        reading, spelling = sort_options(options)
+        told: set[str] = set()
+        for chunk in read_chunks(data, reading, like=self.encoder.schema):
+            rows = rows_to_query(chunk)
+            features = self.encoder.transform(rows, spelling)
+            tell(note for note in rows.notes + features.notes if note not in told)
+            told.update(rows.notes + features.notes)
+            yield rows, features
 
-    def match(self, rows: Dataset) -> Targets:
+    def query_row(self, data: Any, row: int, **options: Any) -> tuple[Dataset, Features]:
+        """One row, encoded among the rows around it, just as `predict` would encode it."""
+        if row < 0:
+            raise InputError(f"there is no row {row}")
+        passed = 0
+        for rows, features in self.stream(data, **options):
+            if row < passed + len(rows):
+                return rows[[row - passed]], features[[row - passed]]
+            passed += len(rows)
+        raise InputError(f"{rows.source} has only {wording.count(passed, 'row')}")
+
+    def match(self, rows: Dataset, spelling: Overrides) -> Targets:
         """Encode the labels of later rows by this model's classes."""
-        targets = match_labels(rows, self.classes, self.decimal)
+        targets = match_labels(rows, self.classes, spelling.decimal)
         tell(rows.notes + targets.notes)
         return targets
 
@@ -222,11 +228,11 @@ class Model:
         """The label for a class code, or the number itself."""
         return float(target) if self.classes is None else self.classes[target].item()
 
-    def training_rows(self, ids: Any) -> list[Dataset]:
-        """The rows with these ascending ids as they were read, one data set for each source."""
+    def training_rows(self, ids: Any) -> list[tuple[Dataset, Features]]:
+        """The rows with these ascending ids as read and as encoded, a source at a time."""
         groups = np.split(ids, np.searchsorted(ids, [batch.ids[0] for batch in self.batches[1:]]))
         pairs = zip(self.batches, groups, strict=True)
-        return [batch.rows(group, self.index) for batch, group in pairs if len(group)]
+        return [batch.rows(group, self.index, self.encoder) for batch, group in pairs if len(group)]
 
     def has_twin(self, prints: np.ndarray) -> np.ndarray:
         return np.isin(prints, np.concatenate([batch.fingerprints for batch in self.batches]))
@@ -260,7 +266,7 @@ _FITTED_FIELDS: dict[str, Any] = {
 }
 _PLAIN_FIELDS = (
     *("targets", "classes", "k", "metric", "weighting"),
-    *("min_confidence", "decimal", "label_type", "training"),
+    *("min_confidence", "label_type", "training"),
 )
 
 
@@ -270,13 +276,6 @@ def load(path: storage.FilePath, *, verify: bool = False) -> Model:
     fields = {name: state[name] for name in _PLAIN_FIELDS}
     fields |= {name: kind.from_state(state[name]) for name, kind in _FITTED_FIELDS.items()}
     return Model(batches=[Batch.from_state(batch) for batch in state["batches"]], **fields)
-
-
-def keep_rows(rows: Dataset, encoder: Encoder, features: Features, vectors: Any) -> Batch:
-    """What a model keeps of rows, numbered from 0. Columns that it does not use stay out."""
-    if rows.table is not None and encoder.schema.columns:
-        rows = replace(rows, table=rows.table.select(list(encoder.schema.needed)))
-    return Batch.of(rows, np.arange(len(rows)), fingerprints(features), vectors)
 
 
 def check_min_confidence(min_confidence: float | None, *, regression: bool) -> None:

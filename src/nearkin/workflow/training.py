@@ -1,6 +1,6 @@
 """From a data set to a chosen, tested and refitted model."""
 
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from nearkin.errors import InputError
 from nearkin.features.encoder import Encoder, Overrides
 from nearkin.features.features import Features
-from nearkin.readers.dataset import Dataset, ReadOptions, listing
+from nearkin.readers.dataset import Dataset, listing
 from nearkin.readers.labels import Targets, make_targets
 from nearkin.readers.read import read
 from nearkin.readers.target import labelled_rows, split_target
@@ -17,8 +17,9 @@ from nearkin.search.index import Index
 from nearkin.selection.choose import Choice, choose
 from nearkin.workflow.classes import label_type_of
 from nearkin.workflow.evaluation import Evaluation, evaluate
-from nearkin.workflow.inputs import read_labelled, tell, with_labels
-from nearkin.workflow.model import Model, check_min_confidence, keep_rows
+from nearkin.workflow.examples import Batch
+from nearkin.workflow.inputs import read_labelled, sort_options, tell, with_labels
+from nearkin.workflow.model import Model, check_min_confidence
 from nearkin.workflow.splitting import Split, split_rows
 
 
@@ -43,7 +44,7 @@ def train(
     `header`, `encoding`, `sheet`) and of the encoder (`drop`, `keep`, `numeric`, `categorical`,
     `text`, `date`, `decimal`, `date_order`, `image_shape`).
     """
-    reading, overrides = _sort_options(options)
+    reading, overrides = sort_options(options)
     _check_whole_number("the seed", seed, least=0)
     if k is not None:
         _check_whole_number("k", k, least=1)
@@ -73,7 +74,7 @@ def train(
         test_rows = read_labelled(test, reading, encoder.schema)
     elif own_test is not None:
         test_rows = labelled_rows(encoder.schema.align(own_test))
-    features = encoder.transform(seen)
+    features = encoder.transform(seen, overrides)
     given = {"k": k, "metric": metric, "plain": plain, "seed": seed}
     validation = parts.validation
     choice = choose(
@@ -81,20 +82,21 @@ def train(
     )
     settings = {
         "min_confidence": min_confidence,
-        "decimal": overrides.decimal,
         "label_type": label_type_of(data, target, rows.target),
     }
-    model = _fit(choice, encoder, seen, features, seen_targets, settings)
+    model = _fit(choice, encoder, seen, features, seen_targets, overrides, settings)
     del features, seen
 
     evaluation, floor = None, min_confidence or 0.0
     if test_rows is not None:
-        evaluation = evaluate(model, test_rows, model.match(test_rows), floor)
+        evaluation = evaluate(model, test_rows, model.match(test_rows, overrides), overrides, floor)
     elif len(parts.test):
         truth = replace(targets, values=targets.values[parts.test])
-        evaluation = evaluate(model, rows[parts.test], truth, floor)
+        evaluation = evaluate(model, rows[parts.test], truth, overrides, floor)
         encoder = Encoder.fit(rows, plain, overrides)
-        model = _fit(choice, encoder, rows, encoder.transform(rows), targets, settings)
+        model = _fit(
+            choice, encoder, rows, encoder.transform(rows, overrides), targets, overrides, settings
+        )
     tell(encoder.notes)
     model.evaluation = evaluation
     model.training = {
@@ -114,6 +116,7 @@ def _fit(
     rows: Dataset,
     features: Features,
     targets: Targets,
+    overrides: Overrides,
     settings: dict[str, Any],
 ) -> Model:
     representation = choice.recipe.fit(features, targets.values, targets.n_classes)
@@ -123,7 +126,7 @@ def _fit(
         representation=representation,
         calibration=choice.calibration,
         index=Index(vectors, choice.metric),
-        batches=[keep_rows(rows, encoder, features, vectors)],
+        batches=[Batch.of(rows, encoder, features, vectors, overrides)],
         targets=targets.values,
         classes=targets.classes,
         k=int(choice.k),
@@ -147,16 +150,6 @@ def _record(parts: Split, choice: Choice, evaluation: Evaluation | None) -> dict
         "curve": [[int(k), float(score)] for k, score in choice.curve.items()],
         "candidates": [asdict(candidate) for candidate in choice.candidates],
     }
-
-
-def _sort_options(options: dict[str, Any]) -> tuple[ReadOptions, Overrides]:
-    names = [field.name for field in fields(ReadOptions)]
-    overrides = {name: value for name, value in options.items() if name not in names}
-    for field in fields(Overrides):
-        if field.default == () and isinstance(overrides.get(field.name), str | int):
-            overrides[field.name] = [overrides[field.name]]
-    reading = {name: value for name, value in options.items() if name in names}
-    return ReadOptions(**reading), Overrides(**overrides)
 
 
 def _check_whole_number(name: str, value: Any, least: int) -> None:
