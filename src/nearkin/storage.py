@@ -76,12 +76,12 @@ def load(path: FilePath, kind: str, *, verify: bool = False) -> Any:
         budget -= len(raw)
         if budget >= 0 and zlib.crc32(raw.data) != entry["crc32"]:
             raise InputError(f"{path} is damaged: its data does not match its checksum")
-        *branches, leaf = [0, *entry["at"]]
+        route = [0, *entry["at"]]
         parent: Any = root
-        for branch in branches:
+        for branch in route[:-1]:
             parent = parent[branch]
         # A view, unlike the ndarray constructor, refuses to take bytes for object pointers.
-        parent[leaf] = raw.view(entry["dtype"]).reshape(entry["shape"])
+        parent[route[-1]] = raw.view(entry["dtype"]).reshape(entry["shape"])
     return root[0]
 
 

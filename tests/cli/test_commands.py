@@ -13,11 +13,11 @@ from nearkin.cli.main import main
 from nearkin.cli.predict import inert
 
 PEOPLE = """height,weight,sex
-5.2,45.4,Female
-5.5,49.0,Female
-5.9,55.0,Male
-6.1,58.0,Male
-6.3,80.0,Male
+6.3,50.2,Male
+5.9,79.7,Female
+5.1,61.4,Female
+5.6,47.1,Male
+5.1,59.8,Female
 """
 NEARKIN = [sys.executable, "-m", "nearkin"]
 
@@ -62,7 +62,7 @@ def test_the_five_person_table(run, people):
     assert cells(abstained.out)[1] == ["", confidence]
     explained = run("explain", "people.knn", "query.csv").out
     assert "Male 66.67%, Female 33.33%" in explained
-    assert all(f"line {line}" in explained for line in (3, 4, 5))
+    assert all(f"line {line}" in explained for line in (2, 5, 6))
 
 
 def test_the_summary_and_the_json_agree(run):
@@ -154,7 +154,7 @@ def test_two_writers_lose_nothing(run, people):
     assert [writer.wait() for writer in writers] == [0, 0]
     run("remove", "people.knn", 0)
     classes = json.loads(run("info", "people.knn", "--json").out)["classes"]
-    assert classes == {"Female": 1, "Male": 3, "a": 1, "b": 1}
+    assert classes == {"Female": 3, "Male": 1, "a": 1, "b": 1}
 
 
 @pytest.mark.parametrize(("ending", "status"), [("closed pipe", 141), ("Ctrl-C", 130)])

@@ -19,9 +19,11 @@ def print_scores(sentences: list[str], scores: Scores | None) -> None:
     if not scores or "classes" not in scores:
         return
     classes = weakest_classes(scores, _MOST_CLASSES)
+    if not classes:
+        return
     print()
     if len(classes) < len(scores["classes"]):
-        print(f"The {len(classes)} of {len(scores['classes']):,} classes with the lowest recall:")
+        print(f"The worst {len(classes)} of {len(scores['classes']):,} classes:")
     print_table(wording.class_table(classes), right=(1, 2, 3))
     if len(scores["classes"]) <= _MOST_MATRIX_CLASSES:
         _print_matrix(scores)

@@ -89,7 +89,7 @@ def plot_neighbours(model: Model, data: Any, row: int = 0, ax: Axes | None = Non
     for point in points[voting]:
         ax.plot(*np.transpose([centre, point]), color=FAINT, linewidth=0.8, zorder=1)
     _scatter(ax, model, ids, points, _leading_classes(model, ids), np.where(voting, 55, 18))
-    ax.scatter(*centre, s=170, c=INK, marker="*", edgecolors="white", zorder=4)
+    ax.plot(*centre, "*", color=INK, markersize=15, markeredgecolor="white", zorder=4)
     return ax
 
 
@@ -188,9 +188,10 @@ def _scatter(
     ax: Axes, model: Model, ids: np.ndarray, points: np.ndarray, leading: np.ndarray, sizes: Any
 ) -> None:
     targets, sizes = model.targets[ids], np.broadcast_to(sizes, len(ids))
+    xs, ys = points.T
     look: Any = {"edgecolors": "white", "linewidths": 0.3, "zorder": 2}
     if model.classes is None:
-        dots = ax.scatter(*points.T, s=sizes, c=targets, **look)
+        dots = ax.scatter(xs, ys, sizes, c=targets, **look)
         ax.figure.colorbar(dots, ax=ax, label=literal(model.encoder.schema.target, 40))
         return
     from matplotlib.lines import Line2D
@@ -199,7 +200,7 @@ def _scatter(
     # Grey rows go underneath. The rest are shuffled, so that no class hides another.
     order = np.random.default_rng(0).permutation(len(ids))
     order = order[np.argsort(np.isin(targets[order], leading), kind="stable")]
-    ax.scatter(*points[order].T, s=sizes[order], c=colours[targets[order]], **look)
+    ax.scatter(xs[order], ys[order], sizes[order], c=colours[targets[order]], **look)
     entries = [(colours[code], literal(model.label(code))) for code in leading]
     if not np.isin(targets, leading).all():
         entries.append((FAINT, "others"))
@@ -209,7 +210,7 @@ def _scatter(
         [name for _, name in entries],
         loc="lower center",
         bbox_to_anchor=(0.5, 1),
-        ncols=max(2, min(6, 54 // (widest + 4))),
+        ncols=max(2, min(6, 62 // (widest + 4))),
         fontsize=9,
         frameon=False,
         handletextpad=0,

@@ -7,6 +7,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nearkin import storage
 from nearkin.errors import InputError, import_extra
 from nearkin.report import cases, charts, maps
@@ -117,6 +119,6 @@ def _draw(plot: Callable[..., Any], subject: Any) -> str:
         figure, file = Figure(FIGURE_SIZE, layout="constrained"), io.BytesIO()
         plot(subject, figure.add_subplot())
         for dots in figure.axes[0].collections:  # As shapes, a thousand dots take a megabyte.
-            dots.set_rasterized(len(dots.get_offsets()) > 200)
+            dots.set_rasterized(np.size(dots.get_offsets()) > 400)
         figure.savefig(file, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
     return cases.data_url(file.getvalue(), "svg+xml")

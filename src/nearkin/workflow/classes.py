@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 
-def label_type_of(source: Any, target: Any, name: str | None) -> dict[str, Any] | None:
+def label_type_of(source: Any, target: Any, name: str) -> dict[str, Any] | None:
     """Describe the dtype of labels that came from pandas, in a form that a model can save."""
     if isinstance(target, pd.Series):
         dtype = target.dtype

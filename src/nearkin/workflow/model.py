@@ -76,7 +76,8 @@ class Model:
         from nearkin.workflow.classes import label_column
 
         floor = self.confidence_floor(min_confidence)
-        chunks, files = [], []
+        chunks: list[Answers] = []
+        files: list[str] = []
         for rows, features in self.stream(data, **options):
             chunks.append(self.answer(features))
             files.extend(rows.origins if rows.origin_unit == "file" else ())

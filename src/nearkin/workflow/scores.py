@@ -66,7 +66,7 @@ def class_scores(
                 "precision": float(hits[code] / answered[code]) if answered[code] else None,
                 "recall": float(hits[code] / actual[code]) if actual[code] else None,
             }
-            for code in np.flatnonzero(actual + answered)
+            for code in np.flatnonzero(actual + answered).tolist()
         ],
         "confusion": [
             {"true": names[cell // len(names)], "predicted": names[cell % len(names)], "rows": rows}
@@ -117,9 +117,12 @@ def confusion_matrix(scores: Scores, limit: int) -> tuple[list[str], np.ndarray]
 
 
 def weakest_classes(scores: Scores, limit: int) -> list[Scores]:
-    """Every class's figures in label order, or the `limit` with the lowest recall if over that."""
+    """Every class's figures in label order, or past `limit` classes the worst ones, in order."""
     classes = scores["classes"]
     if len(classes) <= limit:
         return classes
-    tested = [entry for entry in classes if entry["rows"]]
-    return sorted(tested, key=lambda entry: (entry["recall"], -entry["rows"]))[:limit]
+    flawed = [entry for entry in classes if entry["recall"] != 1 or entry["precision"] != 1]
+    flawed.sort(
+        key=lambda entry: ((entry["recall"] or 0) + (entry["precision"] or 0), -entry["rows"])
+    )
+    return flawed[:limit]

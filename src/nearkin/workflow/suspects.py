@@ -45,5 +45,10 @@ def find_suspects(model: Model, most_checked: int | None = None) -> Suspects:
     else:
         suggested, strength = outcome.prediction, np.minimum(outcome.share * voters / jury, 1)
     outvoted = np.flatnonzero(suggested != own)
+    if model.classes is not None and len(outvoted):
+        # A small, tight group is outvoted by the wide jury, but its members vouch for each other.
+        inner_voters = min(voters, max(3, voters // 2 + 1))
+        inner = model.electorate.predict(model.index.rows(ids[outvoted]), inner_voters, "uniform")
+        outvoted = outvoted[inner.prediction != own[outvoted]]
     ranked = outvoted[np.argsort(-strength[outvoted], kind="stable")]
     return Suspects(ids[ranked], suggested[ranked], strength[ranked], len(ids))

@@ -75,14 +75,14 @@ def train(
     elif own_test is not None:
         test_rows = labelled_rows(encoder.schema.align(own_test))
     features = encoder.transform(seen, overrides)
-    given = {"k": k, "metric": metric, "plain": plain, "seed": seed}
+    given: Any = {"k": k, "metric": metric, "plain": plain, "seed": seed}
     validation = parts.validation
     choice = choose(
         features, seen_targets.values, targets.n_classes, validation=validation, **given
     )
     settings = {
         "min_confidence": min_confidence,
-        "label_type": label_type_of(data, target, rows.target),
+        "label_type": label_type_of(data, target, rows.target or ""),
     }
     model = _fit(choice, encoder, seen, features, seen_targets, overrides, settings)
     del features, seen

@@ -35,12 +35,12 @@ def count(number: int, noun: str) -> str:
 
 
 def shorten(value: object, width: int = 40) -> str:
-    """A value as short text. A long one keeps its end, where similar labels tend to differ."""
+    """A value as short text. A long name keeps its end, where similar labels tend to differ."""
     text = "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
     if len(text) <= width:
         return text
-    tail = min(width // 3, 12)
-    return f"{text[: width - tail - 1]}…{text[-tail:]}"
+    tail = width // 3 if width <= 40 else 0
+    return f"{text[: width - tail - 1]}…{text[len(text) - tail :]}"
 
 
 def some(items: list[str], most: int = _MOST_COLUMNS) -> str:
@@ -118,7 +118,7 @@ def facts(info: dict[str, Any]) -> dict[str, str]:
         + f" of {some([batch['source'] for batch in info['sources']], 3)}",
         "Columns": some(columns),
         "Dropped": some(dropped),
-        "Features": info["representation"],
+        "Space": info["representation"],
         "Neighbours": f"k = {info['k']}, {info['metric']} distance, {_VOTES[info['weighting']]}",
         "Abstains": f"below confidence {info['min_confidence']}" if info["min_confidence"] else "",
     }
@@ -162,14 +162,15 @@ def voter_table(explanation: Explanation) -> Table:
     query, voters = explanation.query, explanation.neighbours
     differing = [name for voter in voters for name in voter.differs_in]
     columns = shown_columns(query, differing)
+    ranked = bool(differing) and len(query.values) > 1
     several_sources = len({voter.row.source for voter in voters}) > 1
 
     def cells(row: Row, differs_in: list[str]) -> list[str]:
         values = [shorten(row.values.get(name), 160 // max(2, len(columns))) for name in columns]
-        return values + [", ".join(map(shorten, differs_in))] * bool(differing)
+        return values + [", ".join(map(shorten, differs_in))] * ranked
 
     header = ["id", "from", "label", "distance", "share", *(shorten(name) for name in columns)]
-    table = [header + ["differs most in"] * bool(differing)]
+    table = [header + ["differs most in"] * ranked]
     table.append(["query", query.origin, "", "", "", *cells(query, [])])
     for voter in voters:
         origin = f"{voter.row.source}, " * several_sources + voter.row.origin
