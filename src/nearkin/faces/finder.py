@@ -26,6 +26,9 @@ _IN_PORTRAIT = _TEMPLATE + _MARGIN * (1 + 1j)
 _LARGEST_SIDE = 6016
 _SEARCHED_PIXELS = 2_000_000
 _LARGEST_FACE = 300  # YuNet was trained on faces of about 10 to 300 pixels.
+_LARGEST_ZOOM = 6
+_UPRIGHT = np.radians(7)
+_MOST_LOOKS = 3
 _SURE_SCORE = 0.85
 _CONFIRMING_SCORE = 0.75
 
@@ -41,7 +44,7 @@ class Face:
 class _Candidate(NamedTuple):
     box: np.ndarray
     landmarks: np.ndarray
-    sure: bool  # Found clearly and at full resolution, so it needs no closer look.
+    sure: bool  # Clear, upright and seen at full resolution, so it needs no closer look.
 
 
 class FaceFinder:
@@ -59,11 +62,11 @@ class FaceFinder:
         return sorted(filter(None, faces), key=lambda face: face.box)
 
     def _face(self, pixels: np.ndarray, full_size: np.ndarray, found: _Candidate) -> Face | None:
-        portrait = self._warp(pixels, found.landmarks, _IN_PORTRAIT, _PORTRAIT_SIDE)
-        landmarks = _IN_PORTRAIT if found.sure else self._locate(portrait)
+        landmarks = found.landmarks if found.sure else self._confirm(pixels, found.landmarks)
         if landmarks is None:
             return None
-        glance = self._embed(portrait, landmarks)
+        portrait = self._warp(pixels, landmarks, _IN_PORTRAIT, _PORTRAIT_SIDE)
+        glance = self._embed(portrait, _IN_PORTRAIT)
         corners = (found.box.reshape(2, 2).cumsum(axis=0) / pixels.shape[1::-1]).clip(0, 1)
         off_centre = np.sum((corners.mean(axis=0) - 0.5) ** 2)
         prominence = float(np.prod(corners[1] - corners[0]) * np.exp(-8 * off_centre))
@@ -81,11 +84,25 @@ class FaceFinder:
         for scale in scales:
             level = self._shrink(level, scale * width, scale * height)
             found = self._detector.detect(level)
-            sure = (scale == 1) & (found[:, 14] >= _SURE_SCORE) & (found[:, 2] <= _LARGEST_FACE)
+            sure = (scale == 1) & (found[:, 14] >= _SURE_SCORE) & (found[:, 2] <= CROP_SIDE * 1.5)
             found[:, :14] *= np.tile([width / level.shape[1], height / level.shape[0]], 7)
             levels.append(np.column_stack([found, sure]))
-        rows = np.concatenate(levels)
-        return [_Candidate(row[:4], _landmarks(row), bool(row[15])) for row in _distinct(rows)]
+        return [
+            _Candidate(row[:4], _landmarks(row), bool(row[15]) and _is_upright(_landmarks(row)))
+            for row in _distinct(np.concatenate(levels))
+        ]
+
+    def _confirm(self, pixels: np.ndarray, landmarks: np.ndarray) -> np.ndarray | None:
+        """Better landmarks, from a look at the face upright and at the detector's best size."""
+        for _ in range(_MOST_LOOKS):  # YuNet underrates a tilt, so one look may not undo it.
+            located = self._locate(self._warp(pixels, landmarks, _IN_PORTRAIT, _PORTRAIT_SIDE))
+            if located is None:
+                return None
+            turn, shift = _fit(landmarks, _IN_PORTRAIT)
+            landmarks = (located - shift) / turn
+            if _is_upright(located):
+                break
+        return landmarks
 
     def _locate(self, portrait: np.ndarray) -> np.ndarray | None:
         """The landmarks of the face in the middle of a portrait, if it has one."""
@@ -113,11 +130,9 @@ class FaceFinder:
         self, pixels: np.ndarray, landmarks: np.ndarray, places: np.ndarray, side: int
     ) -> np.ndarray:
         """A square cut out so that the landmarks fall nearest to their places in it."""
-        centred = landmarks - landmarks.mean()
-        turn = np.vdot(centred, places) / np.vdot(centred, centred)
-        shift = places.mean() - turn * landmarks.mean()
+        turn, shift = _fit(landmarks, places)
         # Warping only samples, so a large face is cut out larger and then averaged down.
-        zoom = max(1, round(1 / abs(turn)))
+        zoom = min(max(1, round(1 / abs(turn))), _LARGEST_ZOOM)
         turn, shift = turn * zoom, shift * zoom + (zoom - 1) / 2 * (1 + 1j)
         matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
         return self._shrink(self._cv2.warpAffine(pixels, matrix, (side * zoom,) * 2), side, side)
@@ -135,6 +150,17 @@ def main_face(faces: list[Face], photo: FilePath) -> Face:
 
 def _landmarks(detection: np.ndarray) -> np.ndarray:
     return detection[4:14:2] + 1j * detection[5:14:2]
+
+
+def _fit(landmarks: np.ndarray, places: np.ndarray) -> tuple[complex, complex]:
+    """The least-squares solution of `places = turn * landmarks + shift`."""
+    centred = landmarks - landmarks.mean()
+    turn = np.vdot(centred, places) / np.vdot(centred, centred)
+    return turn, places.mean() - turn * landmarks.mean()
+
+
+def _is_upright(landmarks: np.ndarray) -> bool:
+    return bool(abs(np.angle(_fit(landmarks, _TEMPLATE)[0])) < _UPRIGHT)
 
 
 def _distinct(detections: np.ndarray) -> np.ndarray:
