@@ -114,7 +114,7 @@ def level_keys(words: pa.ChunkedArray) -> pa.ChunkedArray:
     keys = pc.utf8_normalize(words, "NFKC")
     # Single letters are often codes, in which "a" and "A" differ.
     keys = pc.if_else(pc.greater(pc.utf8_length(keys), 1), pc.utf8_lower(keys), keys)
-    keys = pc.replace_substring_regex(keys, r"\x1b\[[\d;]*m|^['\"]|['\"]$|\.$", "")
+    keys = pc.replace_substring_regex(keys, r"\x1b\[[\d;]*m|\x00|^['\"]|['\"]$|\.$", "")
     keys = pc.replace_substring_regex(keys, r"\s+", " ")
     keys = pc.replace_substring_regex(keys, r"^\+?0*(-?\d+)(?:[.,]0{1,2})?$", r"\1")
     for key, spellings in _SYNONYMS.items():

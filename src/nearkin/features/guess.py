@@ -11,6 +11,7 @@ from nearkin.features.text import UNSPACED
 from nearkin.readers.cells import (
     as_text,
     distinct,
+    holds_fractions,
     is_missing,
     is_number,
     is_text,
@@ -44,7 +45,7 @@ def guess_kind(data: Dataset, name: str) -> str:
         return "date"
     if name in data.declared_categories:
         return "category"
-    if not is_text(column):
+    if not is_text(column) or holds_fractions(column):
         return "number"
     sample = _filled(column.take(np.arange(0, len(column), len(column) // _SAMPLE_ROWS + 1)))
     if len(sample) < 100:
@@ -99,14 +100,10 @@ def is_id(data: Dataset, name: str, values: np.ndarray) -> bool:
         return True
     if name == "column 1" and values.min() >= 1000 and values.max() >= 100_000:
         return variety > 0.85 and len(values) >= _FEW_VALUES
-    # Measurements that fill their range this densely would repeat.
+    # Measurements in so narrow a range would have repeated several times by chance.
+    chance_repeats = len(values) ** 2 / (2 * (np.ptp(values) + 1))
     years = values.min() > 1500 and values.max() < 2200
-    return (
-        variety == 1
-        and len(values) >= _FEW_VALUES
-        and np.ptp(values) < 1.5 * len(values)
-        and not years
-    )
+    return variety == 1 and chance_repeats > 7 and not years
 
 
 def names_an_id(name: str) -> bool:

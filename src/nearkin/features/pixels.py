@@ -20,6 +20,7 @@ def find_image_shape(rows: np.ndarray, given: str | Sequence[int] | None) -> tup
     if given == "none":
         return None
     width = rows.shape[1]
+    shapes: list[tuple[int, ...]]
     if given is None:
         sides = range(max(_SMALLEST_SIDE, math.isqrt(width // 2)), math.isqrt(2 * width) + 1)
         shapes = [(width // s, s) for s in sides if not width % s and width // s >= _SMALLEST_SIDE]
@@ -28,7 +29,9 @@ def find_image_shape(rows: np.ndarray, given: str | Sequence[int] | None) -> tup
         shapes = [shape, (shape[1], shape[0], *shape[2:])]
     if not shapes or (given is None and len(rows) < 10):
         return None
-    sample = np.nan_to_num(rows[:: len(rows) // _SAMPLE_ROWS + 1].astype(np.float64))
+    sample = np.nan_to_num(
+        rows[:: len(rows) // _SAMPLE_ROWS + 1].astype(np.float64), posinf=0, neginf=0
+    )
     raw, sample = sample, sample - sample.mean(0)
 
     def roughness(step: int, pixels: np.ndarray = sample) -> float:
@@ -39,6 +42,8 @@ def find_image_shape(rows: np.ndarray, given: str | Sequence[int] | None) -> tup
     best = min(shapes, key=lambda shape: roughness(math.prod(shape[1:]), raw))
     if given is not None:
         return best
+    if np.median(np.ptp(raw, axis=0)) < 0.25 * np.ptp(raw):  # Pixels share one scale.
+        return None
     # In a picture the pixels beside and below are alike, and one half a line away is not.
     # Spectra and series fail the second test, and unrelated columns both.
     far = roughness(best[1] // 2)

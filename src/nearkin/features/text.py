@@ -14,7 +14,7 @@ from nearkin.readers.cells import as_text
 MAX_TERMS = 200_000
 _SHORT_TEXT_WORDS = 40
 _MOST_WORDS_FOR_GRAMS = 2_000_000
-_GRAM_SIZES = (3, 4)
+_GRAM = 3
 _LONGEST_WORD = 24
 _ROWS_AT_ONCE = 20_000
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"  # Scripts with no spaces between words.
@@ -106,12 +106,9 @@ def _terms_of(words: pa.Array, grams: bool) -> tuple[np.ndarray, pa.Array]:
     padded_shapes = pc.replace_substring_regex(padded, r"\d", "#")
     owners, terms = [np.arange(len(words)), numeric], [padded, padded_shapes.take(numeric)]
     lengths = np.asarray(pc.utf8_length(padded))
-    for size in _GRAM_SIZES if grams else ():
-        for start in range(lengths.max(initial=0) - size + 1):
-            owners.append(np.flatnonzero((lengths >= start + size) & (lengths > size)))
-            terms.append(
-                pc.utf8_slice_codeunits(padded_shapes.take(owners[-1]), start, start + size)
-            )
+    for start in range(lengths.max(initial=0) - _GRAM + 1 if grams else 0):
+        owners.append(np.flatnonzero((lengths >= start + _GRAM) & (lengths > _GRAM)))
+        terms.append(pc.utf8_slice_codeunits(padded_shapes.take(owners[-1]), start, start + _GRAM))
     return np.concatenate(owners), pa.concat_arrays(terms)
 
 

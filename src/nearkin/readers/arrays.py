@@ -47,8 +47,7 @@ def from_array(rows: Any, source: str, like: Schema | None, labels: Any = None) 
         raise InputError(f"{source}: cannot use an array of {rows.dtype} with shape {rows.shape}")
     data = Dataset(source, numbered(rows.shape[0]), matrix=rows, image_shape=shape)
     if rows.dtype.kind in "USO":
-        columns = {f"column {i + 1}": column.astype(str) for i, column in enumerate(rows.T)}
-        data = replace(data, matrix=None, table=pa.table(columns), named=False)
+        data = replace(data, matrix=rows.astype(str)).as_table()
     if labels is None:
         return data
     return replace(data, labels=_label_column(labels, len(data), source), target="label")
@@ -125,7 +124,7 @@ def _from_variables(
             f"{source}: cannot tell the rows from the labels among {listing(list(arrays))}. "
             "Name them X and y, and any test set X_test and y_test"
         )
-    parts = {}
+    parts: dict[str, Dataset] = {}
     for part, (rows, labels) in pairs.items():
         place = source if part == "train" else f"{source} ({part} set)"
         widths = (
@@ -160,16 +159,20 @@ def _samples_first(rows: Any, labels: Any, widths: Any, matlab: bool) -> Any:
     return rows.T if rows.ndim == 2 else np.moveaxis(rows, -1, 0)
 
 
-def read_idx(path: Path, source: str, like: Schema | None) -> Dataset:
+def read_idx(stream: IO[bytes], path: Path, source: str, like: Schema | None) -> Dataset:
     """Read images, with the label file and the test files that stand beside them."""
     if "labels" in path.name:
         raise InputError(f"{source} holds labels. Give the file of images beside it")
-    labels = _sibling(path, path.name.replace("images", "labels").replace("idx3", "idx1"))
-    data = from_array(_idx_array(path), source, like, labels and _idx_array(labels))
+    labels = None
+    if beside := _sibling(path, path.name.replace("images", "labels").replace("idx3", "idx1")):
+        with open_bytes(beside) as more:
+            labels = _idx_array(more.read(), beside)
+    data = from_array(_idx_array(stream.read(), path), source, like, labels)
     for prefix in ("t10k", "test") if like is None else ():
         if test := _sibling(path, path.name.replace("train", prefix)):
-            data = data.noting(f"The test set is {test.name}, beside it.")
-            return replace(data, test=read_idx(test, str(test), None))
+            with open_bytes(test) as more:
+                data = replace(data, test=read_idx(more, test, str(test), None))
+            return data.noting(f"The test set is {test.name}, beside it.")
     return data
 
 
@@ -178,9 +181,7 @@ def _sibling(path: Path, name: str) -> Path | None:
     return next((p for p in options if p.is_file()), None) if name != path.name else None
 
 
-def _idx_array(path: Path) -> np.ndarray:
-    with open_bytes(path) as stream:
-        content = stream.read()
+def _idx_array(content: bytes, path: Path) -> np.ndarray:
     start = 4 + 4 * content[3] if IDX_SIGNATURE.match(content) else None
     if start is None or len(content) < start:
         raise InputError(f"{path} is not an IDX file")

@@ -88,6 +88,15 @@ class Dataset:
         """The table's column names. A matrix has none."""
         return [] if self.table is None else self.table.column_names
 
+    def as_table(self) -> Dataset:
+        """The same rows, with a matrix turned into columns that have no names."""
+        if self.table is not None:
+            return self
+        matrix = self.matrix if isinstance(self.matrix, np.ndarray) else self.matrix.toarray()
+        columns = np.ascontiguousarray(matrix.T, matrix.dtype.newbyteorder("="))
+        table = pa.table({f"column {i + 1}": column for i, column in enumerate(columns)})
+        return replace(self, table=table, matrix=None, named=False)
+
     def origin(self, row: int) -> str:
         """Where a row came from within its source: "line 12", "row 3" or "cats/1.jpg"."""
         place = str(self.origins[row])

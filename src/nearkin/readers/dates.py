@@ -8,6 +8,7 @@ from nearkin.readers.cells import as_text, distinct, is_missing, mask
 from nearkin.readers.dataset import Dataset
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+_SPREADSHEET_1970 = 25569  # A spreadsheet's serial number for 1970-01-01.
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
 _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]\.?m\.?)? ?(?:z|utc|gmt|[-+]\d\d:?\d{0,2})?"
@@ -32,16 +33,18 @@ def date_order(data: Dataset, name: str, usual: str | None = None) -> str | None
         return usual
     text = as_text(data.table[name])
     parts = pc.extract_regex(text, _SHORT).drop_null()
-    first, second = (np.asarray(pc.struct_field(parts, key).cast(pa.int8())) for key in "ab")
-    if (first > 12).any() or (second > 12).any():
-        return (
-            "ymd"
-            if (first > 31).any()
-            else "dmy"
-            if (first > 12).sum() >= (second > 12).sum()
-            else "mdy"
-        )
-    if usual or (first == second).all():
+    first, second, third = (np.asarray(pc.struct_field(parts, k).cast(pa.int16())) for k in "abc")
+    misfits = {
+        "dmy": ((first > 31) | (second > 12)).sum(),
+        "mdy": ((first > 12) | (second > 31)).sum(),
+        "ymd": ((second > 12) | (third > 31)).sum(),
+    }
+    fitting = [order for order in misfits if misfits[order] == min(misfits.values())]
+    if not len(first) or usual in fitting:
+        return usual
+    if fitting[:2] != ["dmy", "mdy"]:
+        return fitting[0]
+    if (first == second).all():
         return usual
     row = int(
         np.flatnonzero(mask(pc.match_substring_regex(text, _SHORT)))[(first != second).argmax()]
@@ -73,7 +76,8 @@ def read_dates(data: Dataset, name: str, order: str | None) -> np.ndarray:
     ):
         text = pc.replace_substring_regex(text, pattern, replacement)
     cells, missing = text.to_pandas(), is_missing(words)
-    days = np.full(len(cells), np.nan)
+    serial = pc.if_else(pc.match_substring_regex(words, r"^\d{5}(\.\d+)?$"), words, "nan")
+    days = np.asarray(serial.cast(pa.float64())) - _SPREADSHEET_1970
     # The lenient parser would swap a month above 12 with the day, so it gets only sound months.
     sound = looks_like_date(words) & ~mask(
         pc.match_substring_regex(text, r"^\d{4}[-/.](1[3-9]|[2-9]\d)")

@@ -1,5 +1,6 @@
 """Tables that already have types: data frames, Arrow tables, Parquet files and workbooks."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import IO, Any
@@ -88,6 +89,7 @@ def read_workbook(
 ) -> Dataset:
     import fastexcel
 
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every empty column.
     try:
         book = fastexcel.read_excel(content)
         sheet, head, notes = _choose_sheet(book, source, options.sheet)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.errors import InputError
-from nearkin.readers.cells import is_missing, is_number, mask
+from nearkin.readers.cells import is_missing, is_number, mask, parse_numbers
 from nearkin.readers.schema import Schema
 
 HEAD_ROWS = 200
@@ -119,23 +119,20 @@ def _is_header(rows: list[list[str]], evidence_needed: int) -> bool:
         return not recurring and _names_are_numbers(rows, numeric[0], over_numbers + new)
     if over_numbers:
         return True
-    return not recurring and (
-        new > 0 if evidence_needed else max(map(len, rows[0])) < 40 or new > 0
-    )
+    short = all(len(cell) < 40 and cell.count(" ") < 3 for cell in rows[0])
+    return not recurring and (new > 1 or (short and (new > 0 or not evidence_needed)))
 
 
 def _names_are_numbers(rows: list[list[str]], numeric: np.ndarray, word_names: int) -> bool:
     """Whether the first row counts columns, as pandas does, or lists years or wavelengths."""
-    try:
-        steps = np.diff([float(cell) for cell in np.array(rows[0])[numeric]])
-    except ValueError:
-        return word_names > 0 and len(set(rows[0])) == len(rows[0]) > 3
-    counts_up = rows[0][int(numeric.argmax())] == "0" and (steps[:149] == 1).all()
-    if counts_up and (len(steps) >= 3 or word_names or "." in "".join(rows[1])):
-        return len(steps) > 0 and rows[0] not in rows[1:]
+    names = parse_numbers(pa.chunked_array([rows[0]]))[numeric]
+    if np.isnan(names).any():  # Dates.
+        return word_names > 0 and len(rows) >= 20 and len(set(rows[0])) == len(rows[0]) > 7
+    steps = np.diff(names[:150])
+    if len(names) < 2 or rows[0] in rows[1:] or (len(rows) < 20 and "." not in "".join(rows[1])):
+        return False
+    if rows[0][int(numeric.argmax())] == "0" and (steps == 1).all():
+        return len(names) > 2 or word_names > 0
+    years = names.min() > 1500 and names.max() < 2200 and (names % 1 == 0).all()
     ordered = (steps > 0).all() or (steps < 0).all()
-    return bool(
-        word_names
-        and ordered
-        and (len(steps) >= 7 or word_names > 1 or (steps.size > 1 and not np.ptp(steps)))
-    )
+    return bool(word_names and ordered and (len(names) > 7 or years))

@@ -18,6 +18,7 @@ from nearkin.readers.schema import Schema
 
 
 def read_json(blocks: Iterator[Lines], source: str, like: Schema | None) -> Iterator[Dataset]:
+    blocks = (block.replacing(r"^\s*(//|```).*", "") for block in blocks)
     first = next(blocks)
     blocks = chain([first], blocks)
     if not first[first.matching(r"\S")][:1].matching(r"^\s*\{.*\}\s*$").all():

@@ -1,12 +1,14 @@
 """Labels as class codes or as numbers, and later labels matched to a model's classes."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from nearkin.errors import InputError
-from nearkin.readers.cells import distinct, is_number, is_text, parse_numbers
+from nearkin.readers.cells import distinct, is_missing, is_number, is_text, parse_numbers
 from nearkin.readers.dataset import Dataset, listing
 from nearkin.readers.numbers import decimal_mark, read_numbers
 
@@ -39,9 +41,15 @@ def make_targets(data: Dataset, task: str | None = None, decimal: str | None = N
         note = f"{data.target!r} is a quantity, so this is regression. Override with --task."
         return Targets(match_labels(data, None, decimal).values, None, (note,))
     classes = _spellings(data.labels, words, codes)
-    numbers = parse_numbers(words)
-    order = np.argsort(classes if np.isnan(numbers).any() else numbers, kind="stable")
-    return Targets(np.argsort(order)[codes], classes[order], _near_twins(classes))
+    into, notes = _merge_slips(words.to_pylist(), np.bincount(codes))
+    kept = np.unique(into)
+    numbers = parse_numbers(words)[kept]
+    kept = kept[np.argsort(classes[kept] if np.isnan(numbers).any() else numbers, kind="stable")]
+    places = np.zeros(len(words), np.intp)
+    places[kept] = np.arange(len(kept))
+    if len(kept) > 2 and (odd := words.filter(is_missing(words)).to_pylist()):
+        notes += (f"Taking {listing(odd)} as a class. Leave a label blank if it is missing.",)
+    return Targets(places[into][codes], classes[kept], notes)
 
 
 def match_labels(data: Dataset, classes: np.ndarray | None, decimal: str | None = None) -> Targets:
@@ -58,7 +66,8 @@ def match_labels(data: Dataset, classes: np.ndarray | None, decimal: str | None 
     for code, label in enumerate(known):
         loose[_label_key(label)] = None if _label_key(label) in loose else code
     places: list[int] = []
-    respelled, new = [], []
+    respelled: list[str] = []
+    new: list[int] = []
     for position, word in enumerate(words.to_pylist()):
         place = exact.get(word, loose.get(_label_key(word)))
         if place is None:
@@ -95,6 +104,7 @@ def _spellings(labels: pa.ChunkedArray, words: pa.ChunkedArray, codes: np.ndarra
 
 def _label_key(label: str) -> str:
     """A label without the differences that saving it another way brings."""
+    label = unicodedata.normalize("NFKC", label)
     key = " ".join(label.casefold().strip("'\"").rstrip(".").split())
     try:
         return key if len(key) > 15 else repr(float(key.replace(",", ".")))
@@ -102,14 +112,24 @@ def _label_key(label: str) -> str:
         return key
 
 
-def _near_twins(classes: np.ndarray) -> tuple[str, ...]:
-    groups: dict[str, list[str]] = {}
-    for label in map(str, classes):
-        groups.setdefault(_label_key(label), []).append(label)
-    twins = [listing(group) for group in groups.values() if len(group) > 1]
-    return (f"These labels look alike and are separate classes: {'; '.join(twins[:5])}.",) * any(
-        twins
-    )
+def _merge_slips(labels: list[str], counts: np.ndarray) -> tuple[np.ndarray, tuple[str, ...]]:
+    """For each label, the one it stands for: itself, unless it is a rare spelling of another."""
+    into, usual = np.arange(len(labels)), dict[str, int]()
+    merged, twins = [], []
+    for code in np.argsort(-counts, kind="stable"):
+        main = usual.setdefault(_label_key(labels[code]), code)
+        if main == code:
+            continue
+        pair = labels[code], labels[main]
+        same = len({re.sub(r"\.0+$", "", unicodedata.normalize("NFC", x)) for x in pair}) == 1
+        # "a" and "A", or "1.1" and "1.10", can be two classes however uneven they are.
+        if same or (5 * counts[code] <= counts[main] and sum(map(str.isalpha, pair[1])) > 1):
+            into[code] = main
+            merged.append("{!r} as {!r}".format(*pair))
+        else:
+            twins.append("{!r} and {!r}".format(*pair))
+    notes = {"Read the labels {}.": merged, "These look alike but are separate classes: {}.": twins}
+    return into, tuple(note.format(", ".join(found[:5])) for note, found in notes.items() if found)
 
 
 def _is_quantity(data: Dataset, words: pa.ChunkedArray, codes: np.ndarray) -> bool:

@@ -1,6 +1,6 @@
 """LIBSVM and SVMlight files: a label, then index:value pairs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -26,15 +26,10 @@ def looks_like_libsvm(block: Lines) -> bool:
 def read_libsvm(blocks: Iterator[Lines], source: str, like: Schema | None) -> Iterator[Dataset]:
     from scipy.sparse import csr_array
 
-    pieces = filter(len, map(_without_remarks, blocks))
-    if like is None:  # Training needs the whole file to know its width.
-        parts = list(pieces)
-        text = pa.concat_arrays(
-            [part.text.cast(pa.large_string()) for part in parts] or [pa.array([], pa.string())]
-        )
-        pieces = filter(
-            len, [Lines(text, np.concatenate([part.numbers for part in parts] or [[]]))]
-        )
+    pieces: Iterable[Lines] = filter(len, map(_without_remarks, blocks))
+    if like is None and (parts := list(pieces)):  # Training needs the whole file to know its width.
+        text = pa.concat_arrays([part.text.cast(pa.large_string()) for part in parts])
+        pieces = [Lines(text, np.concatenate([part.numbers for part in parts]))]
     for block in pieces:
         valid = block.matching(_ROW)
         if not valid.all():

@@ -53,7 +53,8 @@ class Lines:
 def open_bytes(path: Path) -> io.BufferedReader:
     """Open a file, or standard input for "-", and decompress it as it is read."""
     source = sys.stdin.fileno() if str(path) == "-" else path
-    stream = open(source, "rb", _ENCODING_SAMPLE, closefd=source is path)  # noqa: SIM115
+    file = io.FileIO(source, closefd=source is path)
+    stream: io.BufferedReader = io.BufferedReader(file, _ENCODING_SAMPLE)
     gzipped = stream.peek(2).startswith(b"\x1f\x8b")
     codec = "gzip" if gzipped else COMPRESSIONS.get(path.suffix.lower())
     if codec is None or (codec == "gzip" and not gzipped):  # Browsers unpack and keep the name.

@@ -15,20 +15,13 @@ def decimal_mark(
 
     "1,234" fits both marks. If nothing else in the file, and no `usual` mark, settles it, raise.
     """
-    marks, unsettled = {}, {}
-    shown = set()
-    for name, column in columns.items():
-        marks[name] = "."
-        if not is_text(column):
-            continue
+    marks = dict.fromkeys(columns, ".")
+    texts = {name: column for name, column in columns.items() if is_text(column)}
+    if usual != "," and not any(_may_have_comma_mark(text) for text in texts.values()):
+        return marks
+    unsettled, shown = {}, set()
+    for name, column in texts.items():
         text = as_text(column)
-        if not pc.any(pc.match_substring(text, ",")).as_py():
-            head = text.slice(0, 1000)
-            if pc.any(pc.match_substring_regex(head, r"^-?(0\.\d+|\d*\.(\d\d?|\d{4,}))$")).as_py():
-                shown.add(".")
-                continue
-            if not pc.any(pc.match_substring(text, ".")).as_py():
-                continue
         with_point, with_comma = parse_numbers(text), parse_numbers(text, ",")
         lead = np.isnan(with_comma).sum() - np.isnan(with_point).sum()
         differing = np.flatnonzero((with_point < with_comma) | (with_point > with_comma))
@@ -43,18 +36,22 @@ def decimal_mark(
         elif usual:
             marks[name] = usual
         elif "," in cell and data.separator != ",":
-            raise data.error(
-                row, name, f"{cell!r} may have a decimal comma or a thousands separator. "
-                "Give --decimal , or --decimal ."
-            )  # fmt: skip
+            cause = f"{cell!r} may have a decimal comma or a thousands separator"
+            raise data.error(row, name, f"{cause}. Give --decimal , or --decimal .")
     return marks
+
+
+def _may_have_comma_mark(text: pa.ChunkedArray) -> bool:
+    """Whether there is a comma, or a number such as 1.234.567, among the cells."""
+    has_comma = any(b"," in bytes(chunk.buffers()[2] or b"") for chunk in text.chunks)
+    return has_comma or any((cell or "").count(".") > 1 for cell in text.slice(0, 100).to_pylist())
 
 
 def read_numbers(
     data: Dataset, name: str, column: pa.ChunkedArray, decimal: str, allow_missing: bool = True
 ) -> np.ndarray:
-    """A column as float64, with NaN where it is missing. Any other cell is an error."""
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+    """A column as float64, with NaN where it is missing. A cell that is no number is an error."""
+    if not is_text(column) and not pa.types.is_timestamp(column.type):
         numbers = np.array(column.cast(pa.float64(), safe=False))
         bad = np.isinf(numbers) if allow_missing else ~np.isfinite(numbers)
     else:
@@ -62,7 +59,9 @@ def read_numbers(
         numbers = parse_numbers(text, decimal)
         bad = ~np.isfinite(numbers)
         if allow_missing and bad.any():
-            bad &= ~is_missing(text)
+            truth = np.asarray(pc.index_in(pc.ascii_lower(text), pa.array(["false", "true"])))
+            numbers = np.where(np.isnan(numbers), truth, numbers)
+            bad = ~np.isfinite(numbers) & ~is_missing(text)
     if bad.any():
         row = int(bad.argmax())
         cell = str(column[row].as_py())[:60]

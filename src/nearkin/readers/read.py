@@ -63,12 +63,13 @@ def read_chunks(
         chunks = _read_path(Path(source).expanduser(), name, options or ReadOptions(), like)
     else:
         name, chunks = "the data", iter([_from_memory(source, like)])
-    empty = True
+    empty, told = True, set[str]()
     for chunk in filter(len, chunks):
-        empty = False
         if like is not None:
             chunk = replace(like.align(chunk), test=chunk.test and like.align(chunk.test))
-        yield chunk
+        yield replace(chunk, notes=tuple(note for note in chunk.notes if note not in told))
+        told.update(chunk.notes)
+        empty = False
     if empty:
         raise InputError(f"{name} has no rows")
 
@@ -106,7 +107,7 @@ def _read_path(
         if source in EMBEDDED and not path.is_file():
             yield _read_embedded(source, like)
         elif path.is_dir() and (idx := sorted(path.glob("*train*images*ubyte*"))):
-            yield arrays.read_idx(idx[0], str(idx[0]), like)
+            yield from _read_file(idx[0], str(idx[0]), options, like)
         else:
             yield from _read_file(path, source, options, like)
     except InputError:
@@ -148,7 +149,7 @@ def _read_file(
         head = stream.peek()
         zipped = head.startswith(_WORKBOOKS)
         if arrays.IDX_SIGNATURE.match(head):
-            yield arrays.read_idx(path, source, like)
+            yield arrays.read_idx(stream, path, source, like)
         elif head.startswith(b"\x93NUMPY") or (zipped and b".npy" in head[:300]):
             yield arrays.read_numpy(_seekable(stream), source, like)
         elif head.startswith(b"MATLAB ") or (path.suffix.lower() == ".mat" and b"\0" in head[:20]):
@@ -180,7 +181,7 @@ def _read_text(
     if first is None:
         return
     blocks = chain([first], blocks)
-    opening = first[~first.matching(r"^\s*(%|$)")][:1]
+    opening = first[~first.matching(r"^\s*(%|//|```|$)")][:1]
     if first[:20].matching(r"[\x01-\x08].*[\x01-\x08]").any():
         raise InputError(f"{source} is not a table, nor in any other format that nearkin reads")
     if opening.matching(r"(?i)^\s*@(relation|attribute)\b").any():

@@ -7,9 +7,6 @@ import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from nearkin.errors import InputError
 from nearkin.readers.dataset import Dataset, listing
 
@@ -86,7 +83,7 @@ class Schema:
             names = [f"column {i + 1}" for i in range(self.width)]
             return {self.width: names, self.width + 1: [*names, self.target or "label"]}
         unlabelled = [name for name in self.columns if name != self.target]
-        used = [name for name in self.columns if name in self.needed]
+        used = list(self.needed)
         return {len(names): names for names in (used, unlabelled, list(self.columns))}
 
     def recognises(self, cells: list[str]) -> bool:
@@ -103,11 +100,7 @@ class Schema:
         """Give `data` the model's column names, with the label column, if any, split off."""
         if data.table is None and not self.columns:
             return replace(data, matrix=self._fitted_matrix(data))
-        if data.table is None:
-            matrix = data.matrix if isinstance(data.matrix, np.ndarray) else data.matrix.toarray()
-            table = pa.table({f"column {i + 1}": column for i, column in enumerate(matrix.T)})
-            data = replace(data, table=table, matrix=None, named=False)
-        assert data.table is not None
+        data = data.as_table()
         found = self._by_name(data) if data.named else {}
         missing = [name for name in self.needed if name not in found]
         if missing and data.named and self.named:
@@ -117,6 +110,10 @@ class Schema:
             )
         if missing or not self.columns:
             found = self._by_position(data, found.get(self.target or ""))
+            if data.named:
+                names = listing(data.columns, 4)
+                data = data.noting(f"The model has no column names, so {names} go by order.")
+        assert data.table is not None
         labels = data.table[found.pop(self.target)] if self.target in found else data.labels
         table = data.table.select(list(found.values())).rename_columns(list(found))
         return replace(data, table=table, labels=labels, target=self.target, named=True)

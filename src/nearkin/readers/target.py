@@ -6,7 +6,14 @@ import numpy as np
 import pyarrow.compute as pc
 
 from nearkin.errors import InputError
-from nearkin.readers.cells import distinct, is_missing, is_number, mask, parse_numbers
+from nearkin.readers.cells import (
+    distinct,
+    holds_fractions,
+    is_missing,
+    is_number,
+    mask,
+    parse_numbers,
+)
 from nearkin.readers.dataset import Dataset, listing
 from nearkin.readers.schema import name_key, resolve_column
 
@@ -65,15 +72,12 @@ def labelled_rows(data: Dataset) -> Dataset:
 
 
 def _split_matrix(data: Dataset, target: str | int | None) -> Dataset:
-    import pyarrow as pa
-
     if target is None or not isinstance(data.matrix, np.ndarray) or data.image_shape:
         raise InputError(
             f"{data.source} has no labels. Save them beside the rows as 'y', "
             "or give the position of the label column with --target"
         )
-    table = pa.table({f"column {i + 1}": column for i, column in enumerate(data.matrix.T)})
-    return split_target(replace(data, table=table, matrix=None, named=False), target)
+    return split_target(data.as_table(), target)
 
 
 def _obvious_target(data: Dataset) -> str:
@@ -86,6 +90,9 @@ def _obvious_target(data: Dataset) -> str:
     sample = data.table.take(np.arange(0, len(data), len(data) // _SAMPLE_ROWS + 1))
     filled, repeating, worded = [], [], []
     for name in data.columns:
+        if holds_fractions(sample[name]):
+            filled.append(name)
+            continue
         words, _ = distinct(sample[name])
         words = words.filter(~is_missing(words))
         if len(words) > 1:
