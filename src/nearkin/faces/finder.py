@@ -138,8 +138,12 @@ class FaceFinder:
         return self._shrink(self._cv2.warpAffine(pixels, matrix, (side * zoom,) * 2), side, side)
 
     def _shrink(self, pixels: np.ndarray, width: float, height: float) -> np.ndarray:
-        size = max(1, round(width)), max(1, round(height))
-        return self._cv2.resize(pixels, size, interpolation=self._cv2.INTER_AREA)
+        # Averaging is quick only by a whole factor. What then remains is too little to alias.
+        step = 1 / max(1, int(pixels.shape[1] / width + 0.01))
+        pixels = self._cv2.resize(
+            pixels, None, fx=step, fy=step, interpolation=self._cv2.INTER_AREA
+        )
+        return self._cv2.resize(pixels, (max(1, round(width)), max(1, round(height))))
 
 
 def main_face(faces: list[Face], photo: FilePath) -> Face:
