@@ -39,7 +39,7 @@ def _by_gain(power: int) -> Callable[[Any, Workshop], Step]:
     def learn(rows: Any, shop: Workshop) -> Step:
         trees = shop.step("trees")
         assert isinstance(trees, Trees)
-        return scaling.weights_from(trees.gains**power)
+        return scaling.weights_from(trees.gains**power, most_columns=2 * shop.width)
 
     return learn
 

@@ -57,12 +57,12 @@ def relevance(rows: np.ndarray, sample: Sample) -> np.ndarray:
 
 def weigh(rows: np.ndarray, sample: Sample) -> Weights:
     """Weight each column by its relevance, and drop those that have next to none."""
-    return weights_from(relevance(rows, sample))
+    return weights_from(relevance(rows, sample), _MOST_COLUMNS)
 
 
-def weights_from(importance: np.ndarray) -> Weights:
+def weights_from(importance: np.ndarray, most_columns: int) -> Weights:
     """Make each column's part of the squared distance follow its importance."""
     weight = np.sqrt(importance / importance.max()) if importance.any() else importance + 1
-    best = np.argsort(-weight, kind="stable")[:_MOST_COLUMNS]
+    best = np.argsort(-weight, kind="stable")[:most_columns]
     kept = np.sort(best[weight[best] >= _LEAST_WEIGHT])
     return Weights(kept, weight[kept] / np.sqrt(np.mean(weight[kept] ** 2)))
