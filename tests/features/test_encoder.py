@@ -179,3 +179,24 @@ def test_matrices():
     wide = read(sparse.random_array((20, 5000), density=0.01, rng=0))
     features = Encoder.fit(wide).transform(wide)
     assert (features.dense.shape, (features.text != wide.matrix).nnz) == ((20, 0), 0)
+
+
+def test_a_shared_unit_is_taken_off_and_another_is_refused():
+    encoder = Encoder.fit(read({"weight": ["70 kg", "81.5 kg", "64kg", "90 kg"]}))
+    encoder = Encoder.from_state(encoder.state())
+    assert encoder.transform(read({"weight": ["3 kg", "4"]})).dense.tolist() == [[3], [4]]
+    with pytest.raises(InputError, match="'500 g'"):
+        encoder.transform(read({"weight": ["500 g"]}))
+
+
+def test_less_common_pandas_types():
+    columns = {
+        "wait": pd.to_timedelta([1, 2, 3], "s"),
+        "month": pd.period_range("2020-01", periods=3, freq="M"),
+        "band": pd.cut([1, 2, 3], 2),
+        "count": pd.array([1, None, 3], "Int64"),
+        "vector": [[1, 2], [3, 4], [5, 7]],
+        "moment": pd.date_range("2020", periods=3, tz="CET"),
+    }
+    kinds = Encoder.fit(read(columns)).column_kinds
+    assert " ".join(kinds.values()) == "number date category number number number date"

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from scipy.io import savemat
 from scipy.ndimage import gaussian_filter
 
@@ -53,3 +54,10 @@ def test_a_table_of_pixels_keeps_its_blank_corner_and_drops_its_id():
     assert (features.image_shape, features.dense.dtype) == ((14, 10), np.uint8)
     assert np.array_equal(features.dense, pixels)
     assert Encoder.fit(data, overrides=Overrides(image_shape="none")).schema.image_shape is None
+
+
+def test_a_photo_is_put_on_the_scale_of_the_training_pixels(tmp_path):
+    encoder = Encoder.fit(read(IMAGES / 255))
+    Image.fromarray(IMAGES[3]).save(tmp_path / "a.png")
+    photo = read(tmp_path / "a.png", like=encoder.schema)
+    assert np.allclose(encoder.transform(photo).dense[0], FLAT[3] / 255)

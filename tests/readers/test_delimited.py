@@ -38,6 +38,7 @@ SAVED_AS = {
     "export details": "Report\nExported:,2024-01-01,\n\n" + CLEAN,
     "comments": "# made by a script\n" + CLEAN.replace("\n3.5", "\n# later\n3.5"),
     "savetxt header": "# " + CLEAN,
+    "footnote": CLEAN + "\nSource: our kitchen\n",
     "code fence": f"```csv\n{CLEAN}```\n",
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "one line ends in a comma": CLEAN.replace("30,tea", "30,tea,"),
@@ -158,3 +159,24 @@ def test_limits(saved, monkeypatch):
     monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 50)
     with pytest.raises(InputError, match="line 2: over 50 characters"):
         read(saved("a,b\n" + "x" * 100))
+
+
+def test_a_markdown_table(saved):
+    data = read(saved("| a | b |\n|---|--:|\n| 1 | x |\n| 2 | y |\n"))
+    assert (data.columns[1:3], cells(data)) == (
+        ["a", "b"],
+        [["", "1", "x", ""], ["", "2", "y", ""]],
+    )
+
+
+def test_damaged_text_gives_rows_or_a_message(saved):
+    rng, outcomes = random.Random(0), set()
+    for _ in range(150):
+        content = bytearray(CLEAN.encode())
+        for place in rng.sample(range(len(content)), 3):
+            content[place] = rng.choice(b',;"\n\t #{\xe9\x00')
+        try:
+            outcomes.add(len(read(saved(bytes(content)))) > 0)
+        except InputError as error:
+            outcomes.add("data.csv" in str(error) and "message")
+    assert outcomes == {True, "message"}

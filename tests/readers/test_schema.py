@@ -83,3 +83,17 @@ def test_a_table_for_a_model_of_arrays(saved, tmp_path):
     assert (encoder.transform(data).dense.tolist(), data.labels.to_pylist()) == ([[4, 5, 6]], ["2"])
     with pytest.raises(InputError, match="has 2 values a row, and the model takes 3"):
         read(np.eye(2), like=encoder.schema)
+
+
+def test_a_lone_column_with_decimal_commas(saved):
+    encoder = trained(saved("size;kind\n1,5;a\n2,5;b\n"), "kind")
+    data = read(saved("2,5\n3,25\n"), like=encoder.schema)
+    assert encoder.transform(data).dense.tolist() == [[2.5], [3.25]]
+
+
+def test_an_empty_row_that_gets_no_prediction_is_noted(saved):
+    encoder = trained(saved(TRAINING), "kind")
+    data = read(saved("Height (ft),weight\n6,50\n,\n5,60\n,\n"), like=encoder.schema)
+    assert data.origins.tolist() == [2, 4]
+    assert "a line that is not data" in data.notes[0]
+    assert "line 3" in data.notes[0]

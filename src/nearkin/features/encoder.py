@@ -15,6 +15,7 @@ from nearkin.features.overrides import Overrides
 from nearkin.features.pixels import find_image_shape
 from nearkin.features.table import Column, encode_table, plan_table
 from nearkin.features.text import TextColumn
+from nearkin.features.units import without_units
 from nearkin.readers.dataset import Dataset, listing
 from nearkin.readers.numbers import decimal_mark, read_numbers
 from nearkin.readers.schema import Schema, restored, state_of
@@ -40,6 +41,7 @@ class Encoder:
     columns: list[Column] = field(default_factory=list)
     matrix: MatrixCoding | None = None
     decimal: str = "."
+    units: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, data: Dataset, plain: bool = False, overrides: Overrides | None = None) -> Encoder:
@@ -55,11 +57,16 @@ class Encoder:
             plan.columns,
             None,
             plan.decimal,
+            plan.units,
         )
         # The blank border of an image is still part of it.
         dropped = {name: why for name, why in plan.dropped.items() if why != guess.CONSTANT}
         names = [name for name in data.columns if name not in dropped]
-        numeric = set(plan.kinds.values()) == {"number"} and len(names) >= _FEWEST_PIXELS
+        numeric = (
+            set(plan.kinds.values()) == {"number"}
+            and not plan.units
+            and len(names) >= _FEWEST_PIXELS
+        )
         if overrides.image_shape or (
             numeric
             and all(guess.guess_kind(data, n) == "number" for n in set(names) - set(plan.kinds))
@@ -101,6 +108,7 @@ class Encoder:
         """Encode rows read with `like=self.schema`. Of `overrides`, only spellings count."""
         overrides = overrides or Overrides()
         if self.matrix is None:
+            data = without_units(data, self.units)
             names = [name for name, kind in self.column_kinds.items() if kind == "number"]
             marks = self._marks(data, names, overrides)
             return encode_table(data, self.columns, self.column_kinds, marks, overrides.date_order)
@@ -136,6 +144,7 @@ class Encoder:
             "columns": [state_of(column) for column in self.columns],
             "matrix": self.matrix and state_of(self.matrix),
             "decimal": self.decimal,
+            "units": [list(item) for item in self.units.items()],
         }
 
     @classmethod
@@ -148,4 +157,5 @@ class Encoder:
             [restored(_COLUMN_TYPES[kinds[column["name"]]], column) for column in state["columns"]],
             state["matrix"] and restored(MatrixCoding, state["matrix"]),
             state["decimal"],
+            dict(state["units"]),
         )

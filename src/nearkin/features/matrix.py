@@ -13,6 +13,7 @@ from nearkin.features.pixels import find_image_shape
 from nearkin.readers.dataset import Dataset
 
 _NARROW = 200  # Sparse rows this narrow, or a quarter full, are better off dense.
+_DIMMEST_WHITE = 64
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class MatrixCoding:
     dtype: str
     image_shape: tuple[int, ...] | None
     column_major: bool
+    pixel_range: tuple[float, ...] = ()  # Black and white, if they are not 0 and 255.
 
     @classmethod
     def fit(cls, data: Dataset, rows: Any, shape: str | Sequence[int] | None) -> MatrixCoding:
@@ -44,9 +46,12 @@ class MatrixCoding:
         dtype = "float32" if rows.dtype.kind == "f" and rows.itemsize <= 4 else "float64"
         if rows.dtype == np.uint8 or (found and _are_bytes(rows)):
             dtype, fills = "uint8", fills.round()
-        return cls(
-            False, fills, dtype, found[::-1] if found and column_major else found, column_major
-        )
+        limits: tuple[float, ...] = ()
+        if found and data.origin_unit != "file" and sample.count():
+            black, white = min(0.0, float(sample.min())), float(sample.max())
+            limits = () if black == 0 and _DIMMEST_WHITE < white <= 255 else (black, white)
+        upright = found[::-1] if found and column_major else found
+        return cls(False, fills, dtype, upright, column_major, limits)
 
     def transform(self, data: Dataset, rows: Any, names: Sequence[str]) -> Features:
         if self.sparse:
@@ -68,6 +73,9 @@ class MatrixCoding:
                     row, str(column + 1), f"{rows[row, column]} is not a finite number"
                 )
             rows = np.where(np.isnan(rows), self.fills, rows)
+        if self.pixel_range and data.origin_unit == "file":
+            rows = np.interp(rows, (0, 255), self.pixel_range)
+            rows = rows.round() if self.dtype == "uint8" else rows
         # A photo is upright already; only rows stored like the training rows need turning.
         if self.column_major and self.image_shape and data.image_shape is None:
             rows = (

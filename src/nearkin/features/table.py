@@ -12,6 +12,7 @@ from nearkin.features.columns import CategoryColumn, NumberColumn
 from nearkin.features.features import Features
 from nearkin.features.overrides import Overrides
 from nearkin.features.text import TextColumn
+from nearkin.features.units import shared_unit, without_units
 from nearkin.readers.dataset import Dataset, listing
 from nearkin.readers.dates import date_order, read_dates
 from nearkin.readers.numbers import decimal_mark, read_numbers
@@ -29,21 +30,15 @@ class TablePlan:
     kinds: dict[str, str]
     dropped: dict[str, str]
     decimal: str
+    units: dict[str, str]
 
 
 def plan_table(data: Dataset, plain: bool, overrides: Overrides) -> TablePlan:
-    assert data.table is not None
     roles = overrides.roles(data)
     dropped = {name: "as asked" for name, role in roles.items() if role == "drop"}
-    kinds = {
-        name: guess.guess_kind(data, name) if roles.get(name, "keep") == "keep" else roles[name]
-        for name in data.columns
-        if name not in dropped
-    }
-    only_names = set(kinds.values()) <= {guess.NAMES, guess.EMPTY}
-    for name, kind in kinds.items():
-        if kind == guess.NAMES and (name in roles or only_names):
-            kinds[name] = "text" if name in roles or not guess.names_an_id(name) else kind
+    kinds, units = _kinds(data, roles)
+    data = without_units(data, units)
+    assert data.table is not None
     numbers = {name: data.table[name] for name, kind in kinds.items() if kind == "number"}
     marks = (
         dict.fromkeys(numbers, overrides.decimal)
@@ -88,7 +83,30 @@ def plan_table(data: Dataset, plain: bool, overrides: Overrides) -> TablePlan:
         {column.name: kinds[column.name] for column in columns},
         {name: dropped[name] for name in data.columns if name in dropped},
         "," if "," in marks.values() else ".",
+        {name: unit for name, unit in units.items() if name not in dropped},
     )
+
+
+def _kinds(data: Dataset, roles: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Each column's kind, as given or as guessed, and the units of those that have one."""
+    assert data.table is not None
+    kinds, units = {}, {}
+    for name in data.columns:
+        role = roles.get(name, "keep")
+        if role == "drop":
+            continue
+        kinds[name] = guess.guess_kind(data, name) if role == "keep" else role
+        worded = role == "keep" and kinds[name] != "number" and name not in data.declared_categories
+        if (worded or role == "number") and (unit := shared_unit(data.table[name])):
+            kinds[name], units[name] = "number", unit
+    # Words that never repeat are still worth reading as text if there is nothing else.
+    nothing_else = set(kinds.values()) <= {guess.NAMES, guess.EMPTY}
+    for name, kind in kinds.items():
+        if kind == guess.NAMES and (
+            name in roles or (nothing_else and not guess.names_an_id(name))
+        ):
+            kinds[name] = "text"
+    return kinds, units
 
 
 def _unusable(values: np.ndarray) -> str | None:

@@ -35,8 +35,8 @@ def read_delimited(
     mark = separator
     if separator == " ":
         blocks, mark = map(spaces_to_tabs, blocks), "\t"
-    rows = records(blocks, mark)
-    top = next(rows, None)
+    rows = (_without_empty_rows(block, mark) for block in records(blocks, mark))
+    top, empty = next((pair for pair in rows if len(pair[0])), (None, None))
     if top is None:
         return
     heading = find_heading(head_cells(top, mark), source, options.header, like)
@@ -44,7 +44,9 @@ def read_delimited(
     if heading.named and options.header is None and any(map(str.isdecimal, heading.names)):
         notes += (f"Took line {top.numbers[heading.titles]} of {source} as column names.",)
     header_line = top.text[heading.titles] if heading.named else None
-    for block in chain([top[heading.first_data_row :]], rows):
+    for block, gaps in chain([(top[heading.first_data_row :], empty)], rows):
+        if like is not None and gaps:  # These get no prediction, which shifts the later ones.
+            notes += _skipped(gaps, source)
         if header_line is not None and len(heading.names) > 1:  # Files joined end to end.
             repeats = np.asarray(pc.equal(block.text, header_line), bool)
             block, notes = block[~repeats], notes + _skipped(block[repeats], source)
@@ -85,9 +87,13 @@ def parse_records(
         return table, parsed
     # A separator at the end of some lines and not of others changes nothing.
     mark, evened = dialect["delimiter"], block.text.to_pylist()
+    gaps = np.flatnonzero(np.diff(block.numbers) > 1)
+    footnotes = [row for row in misfits if len(gaps) and row.number > gaps[-1] + 1]
+    ends_in_notes = len(footnotes) and len(footnotes) == len(block) - gaps[-1] - 1
     for row in misfits:
         surplus = row.actual_columns - len(names)
-        if re.match(REMARK, row.text):
+        footnote = ends_in_notes and row.number > gaps[-1] + 1 and row.actual_columns == 1
+        if footnote or re.match(REMARK, row.text):
             parsed[row.number - 1] = False
         elif surplus > 0 and row.text.rstrip(" ").endswith(mark * surplus):
             evened[row.number - 1] = row.text.rstrip(" ")[:-surplus]
@@ -104,6 +110,12 @@ def parse_records(
             Lines(pa.array(evened), block.numbers)[parsed], names, source, **dialect
         )
     return table, parsed
+
+
+def _without_empty_rows(block: Lines, mark: str) -> tuple[Lines, Lines]:
+    """The rows that hold a value, and the rows of bare separators between them."""
+    filled = ~block.matching(rf'^(?:[\s\x{{{ord(mark):x}}}]|"")*$')
+    return block[filled], block[~filled & (filled.cumsum() > 1) & (filled[::-1].cumsum()[::-1] > 0)]
 
 
 def _skipped(lines: Lines, source: str) -> tuple[str, ...]:

@@ -38,11 +38,9 @@ def from_arrow(table: pa.Table, source: str) -> Dataset:
     for name, column in zip(unique_names(table.column_names), table.columns, strict=True):
         if pa.types.is_dictionary(column.type):
             categories.append(name)
-            chunks = [
-                chunk.dictionary.cast(_plain(chunk.type.value_type)).take(chunk.indices)
-                for chunk in column.chunks
-            ]
-            column = pa.chunked_array(chunks, _plain(column.type.value_type))
+            parts = [(pa.chunked_array([c.dictionary]), c.indices) for c in column.chunks]
+            levels = [_simple_columns(name, values)[name].take(rows) for values, rows in parts]
+            column = pa.chunked_array([c for part in levels for c in part.chunks] or [[]])
         try:
             columns.update(_simple_columns(name, column))
         except pa.ArrowException as error:

@@ -65,7 +65,9 @@ def unique_names(names: list[str]) -> list[str]:
 def _known_header(rows: list[list[str]], like: Schema | None) -> int | None:
     if like is None or not like.named:
         return None
-    return next((i for i, row in enumerate(rows[:_MOST_TITLE_ROWS]) if like.recognises(row)), None)
+    found = next((i for i, row in enumerate(rows[:_MOST_TITLE_ROWS]) if like.recognises(row)), None)
+    # A header with some wrong names must give an error, and not a prediction.
+    return 0 if found is None and set(rows[0]) & set(like.needed) else found
 
 
 def _guess_start(

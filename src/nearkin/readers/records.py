@@ -8,11 +8,12 @@ import pyarrow as pa
 
 from nearkin.readers.lines import Lines
 
+_BLANK = r"^[ \x1a]*$|^[ |:-]*---[ |:-]*\|[ |:-]*$"  # Or the rule in a Markdown table.
 _INSIDE = r'(?:[^"]|"")*'
 
 
 def records(blocks: Iterator[Lines], separator: str) -> Iterator[Lines]:
-    """Yield records that a strict parser takes, each numbered by its first line. None is empty."""
+    """Yield records that a strict parser takes, each numbered by its first line."""
     mark = re.escape(separator).replace("\\\t", "\t")
     cell = rf'(?: *"{_INSIDE}" *| *(?:[^" {mark}][^{mark}]*)?)'
     block = next(blocks, None)
@@ -25,7 +26,7 @@ def records(blocks: Iterator[Lines], separator: str) -> Iterator[Lines]:
                 following = following and open_record + following
             if block.matching(rf'(?:^|{mark}) +"').any():
                 block = block.replacing(rf' *("{_INSIDE}"|[^{mark}]*) *({mark}|$)', r"\1\2")
-        block = block[~block.matching(rf'^(?:[\s\x1a{mark}]|"")*$')]
+        block = block[~block.matching(_BLANK)]
         if len(block):
             yield block
         block = following

@@ -81,8 +81,9 @@ def _fitting(splits: dict[str, _Split], sample: Lines, like: Schema) -> dict[str
         if like.named and any(map(like.recognises, split.rows[:30])):
             return {mark: split}
     layouts = like.layouts()
-    if 1 in layouts:  # Each line may be one text, with spaces and commas of its own.
-        prose = {" "} - {like.separator} | ({","} if sample.matching(", ").all() else set())
+    if 1 in layouts:  # Each line may be one value, with spaces and commas of its own.
+        inner_commas = ", " if like.separator == "," else r", |^[-+\d.]+,\d+\s*$"
+        prose = {" "} - {like.separator} | ({","} if sample.matching(inner_commas).all() else set())
         return {
             mark: split
             for mark, split in splits.items()
