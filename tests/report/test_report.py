@@ -119,6 +119,15 @@ def test_the_circle_passes_through_the_kth_neighbour(ax, columns):
     np.testing.assert_allclose(np.hypot(*circle.T), reach, rtol=0.01)
 
 
+def test_the_circle_is_whole_when_one_column_barely_varies(ax):
+    frame = table("ab").assign(x=lambda rows: rows.x / 500)
+    model = nearkin.train(frame, k=9, plain=True)
+    report.plot_neighbours(model, frame, ax=ax)
+    circle = ax.collections[0].get_paths()[0].vertices
+    diameter = 2 * model.explain(frame).neighbours[-1].distance
+    np.testing.assert_allclose(np.ptp(circle, axis=0), diameter, rtol=0.02)
+
+
 def test_a_grid_takes_images_of_any_size(ax):
     images = [np.eye(4), np.zeros((9, 3, 3), np.uint8), np.ones((2, 2))]
     assert report.plot_images(images, ["a", r"$\nope$", 3], ax=ax) is ax

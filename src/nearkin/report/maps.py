@@ -23,6 +23,7 @@ _MOST_POINTS = 1200
 _POINTS_PER_CLASS = 20
 _GRID_SIDE = 160
 _BYSTANDERS = 30
+_MOST_WIDENINGS = 8  # A circle may be open, as when a column has no weight.
 
 
 def has_plane(model: Model) -> bool:
@@ -69,12 +70,9 @@ def plot_neighbours(model: Model, data: Any, row: int = 0, ax: Axes | None = Non
     (distances,), (ids,) = model.index.search(vector, shown)
     distances, ids = distances[np.argsort(ids)], np.sort(ids)
     if has_plane(model):
-        centre, points = query.dense[0], _features_of(model, ids).dense
+        centre, points = query.dense[0].astype(float), _features_of(model, ids).dense
         ax = styled(ax, *(literal(name, 40) for name in query.sources))
-        grid, extent = _grid(query, np.vstack([points, 2.0 * centre - points]))
-        field = pairwise_distances(vector, model.representation.transform(grid), model.metric)
-        field = field.reshape(_GRID_SIDE, _GRID_SIDE)
-        ax.contour(field, [reach.max()], extent=extent, colors=INK, linewidths=1)
+        _draw_circle(ax, model, query, np.abs(points - centre).max(axis=0), reach.max())
         if np.array_equal(vector, query.dense):  # Unscaled, so a circle should look round.
             ax.set_aspect("equal", "datalim")
     else:
@@ -120,9 +118,9 @@ def plot_images(
 
 
 def as_pixels(image: Any) -> np.ndarray:
-    """Bytes stay as they are. Other values are stretched to fill 0 to 255."""
+    """Bytes stay as they are, unless all are dark. Other values are stretched to fill 0 to 255."""
     image = np.asarray(image)
-    if image.dtype == np.uint8:
+    if image.dtype == np.uint8 and image.max() >= 64:
         return image
     image = image.astype(np.float64)
     return ((image - image.min()) * (255 / (np.ptp(image) or 1))).round().astype(np.uint8)
@@ -137,6 +135,8 @@ def _leading_classes(model: Model, ids: np.ndarray) -> np.ndarray:
     """The commonest classes, as many as there are colours."""
     if model.classes is None:
         return np.empty(0, int)
+    if len(model.classes) <= len(CLASS_COLOURS):  # Then a class has one colour in every plot.
+        return np.arange(len(model.classes))
     sizes = np.bincount(model.targets[ids])
     ranked = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     return np.sort(ranked[: len(CLASS_COLOURS)])
@@ -163,6 +163,20 @@ def _grid(like: Features, points: np.ndarray) -> tuple[Features, Any]:
     xs, ys = np.linspace(low - margin, high + margin, _GRID_SIDE).T
     dense = np.column_stack([axis.ravel() for axis in np.meshgrid(xs, ys)])
     return replace(like, dense=dense), (xs[0], xs[-1], ys[0], ys[-1])
+
+
+def _draw_circle(ax: Axes, model: Model, query: Features, span: np.ndarray, radius: float) -> None:
+    """Trace the points at `radius` from the query, widening the view until they fit in it."""
+    vector, centre = model.representation.transform(query), query.dense[0]
+    for _ in range(_MOST_WIDENINGS):
+        grid, extent = _grid(query, np.array([centre - span, centre + span]))
+        field = pairwise_distances(vector, model.representation.transform(grid), model.metric)
+        field = field.reshape(_GRID_SIDE, _GRID_SIDE)
+        cut = np.array([field[:, [0, -1]].min(), field[[0, -1]].min()]) < radius
+        if not cut.any():
+            break
+        span = np.where(cut, 2 * np.where(span > 0, span, 1), span)
+    ax.contour(field, [radius], extent=extent, colors=INK, linewidths=1)
 
 
 def _principal_axes(rows: Any, metric: str) -> np.ndarray:
@@ -201,7 +215,7 @@ def _scatter(
     order = np.random.default_rng(0).permutation(len(ids))
     order = order[np.argsort(np.isin(targets[order], leading), kind="stable")]
     ax.scatter(xs[order], ys[order], sizes[order], c=colours[targets[order]], **look)
-    entries = [(colours[code], literal(model.label(code))) for code in leading]
+    entries = [(colours[code], literal(model.label(code))) for code in leading if code in targets]
     if not np.isin(targets, leading).all():
         entries.append((FAINT, "others"))
     widest = max(len(name) for _, name in entries)

@@ -181,6 +181,7 @@ class Model:
 
     def save(self, path: storage.FilePath) -> None:
         """Write the model, with its training rows. Only another model is ever replaced."""
+        self.index.prepare(self.k)  # Saved with its engines, a large model answers at once.
         state = {name: getattr(self, name) for name in _PLAIN_FIELDS}
         state |= {name: getattr(self, name).state() for name in _FITTED_FIELDS}
         storage.save(path, KIND, state | {"batches": [batch.state() for batch in self.batches]})

@@ -93,7 +93,10 @@ def train(
     elif len(parts.test):
         truth = replace(targets, values=targets.values[parts.test])
         evaluation = evaluate(model, rows[parts.test], truth, overrides, floor)
-        encoder = Encoder.fit(rows, plain, overrides)
+        refitted = Encoder.fit(rows, plain, overrides)
+        # A borderline column may now be guessed another way, and the choice would not fit it.
+        if (refitted.column_kinds, refitted.schema) == (encoder.column_kinds, encoder.schema):
+            encoder = refitted
         model = _fit(
             choice, encoder, rows, encoder.transform(rows, overrides), targets, overrides, settings
         )
