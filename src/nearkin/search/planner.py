@@ -1,0 +1,67 @@
+"""Choosing an engine. The choice changes the time a search takes, never its result."""
+
+from importlib import import_module
+
+import numpy as np
+
+from nearkin.search import matrices, threads
+from nearkin.search.engine import Engine, PythonEngine
+from nearkin.search.matrices import Matrix
+from nearkin.search.metrics import COMPILED, Metric
+
+# Imported on demand: a small job needs none of the others.
+_HOMES = {
+    "direct": ("engine", "Engine"),
+    "python": ("engine", "PythonEngine"),
+}
+_PAIR_OVERHEAD = 12  # What measuring a row costs, in columns, before its first column.
+_SMALL_JOB = 3_000_000  # Columns that the direct engine gets through in about a millisecond.
+_QUERIES_TO_PAY = 24
+_TREE_WIDTH = 6
+
+
+def engine_class(name: str) -> type[Engine]:
+    module, class_name = _HOMES[name]
+    return getattr(import_module(f"nearkin.search.{module}"), class_name)
+
+
+def direct_cost(metric: Metric, rows: Matrix) -> int:
+    """The work for one query without preparation, in columns."""
+    per_row = matrices.row_size(rows)
+    if metric.name == "precomputed":
+        per_row = 1
+    elif metric.name == "mahalanobis":
+        per_row *= per_row
+    elif metric.function:
+        per_row += 10_000
+    elif not isinstance(rows, np.ndarray) or metric.name in ("minkowski", "haversine"):
+        per_row *= 30
+    return rows.shape[0] * (per_row + _PAIR_OVERHEAD)
+
+
+def worth_preparing(metric: Metric, rows: Matrix, queries: int) -> bool:
+    return (
+        queries >= _QUERIES_TO_PAY
+        and rows.shape[0] >= 200
+        and queries * direct_cost(metric, rows) >= _SMALL_JOB
+    )
+
+
+def largest_segment(metric: Metric, rows: Matrix) -> int:
+    if metric.name == "precomputed":
+        return 2**31
+    if matrices.is_sparse(rows):
+        return max(1024, min(2**18, 2**23 // matrices.row_size(rows)))
+    return 2**21 if metric.width <= _TREE_WIDTH else 2**19 if metric.width <= 64 else 2**18
+
+
+def unprepared(metric: Metric, rows: Matrix, members: np.ndarray) -> Engine:
+    kind = Engine if metric.name in COMPILED else PythonEngine
+    return kind(metric, rows, {"members": members})
+
+
+def prepare(
+    metric: Metric, rows: Matrix, members: np.ndarray, queries: int, k: int, n_jobs: int | None
+) -> Engine:
+    threads.thread_count(n_jobs)
+    return unprepared(metric, rows, members)

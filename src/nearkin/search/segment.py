@@ -1,0 +1,139 @@
+"""A segment: a run of rows that never changes, but for which of them are removed."""
+
+import os
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.kernels import twins
+from nearkin.kernels.jit import frozen
+from nearkin.kernels.topk import Roster
+from nearkin.search import matrices, planner
+from nearkin.search.engine import Engine
+from nearkin.search.matrices import NO_INT32, NO_INT64, Matrix
+from nearkin.search.metrics import Metric
+
+_locks: dict[int, Any] = {}
+
+
+def changing() -> Any:
+    """The lock for edits and preparation. A forked child gets a new one; searches take none."""
+    return _locks.get(os.getpid()) or _locks.setdefault(os.getpid(), threading.RLock())
+
+
+class Plan(NamedTuple):
+    engine: Engine
+    next_twin: np.ndarray
+    prepared: bool
+
+
+class Segment:
+    def __init__(self, metric: Metric, rows: Matrix, ids: np.ndarray):
+        self.metric, self.rows, self.ids = metric, rows, frozen(ids)
+        self.removed_count = 0
+        self._removed_in = NO_INT64
+        self._plan: Plan | None = None
+        self._queries_seen = 0
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def plan(self, queries: int, k: int, n_jobs: int | None) -> Plan:
+        """Prepare an engine once the queries so far, with these, would have paid for it."""
+        plan = self._plan
+        if plan is not None and plan.prepared:
+            return plan
+        self._queries_seen += queries
+        if planner.worth_preparing(self.metric, self.rows, self._queries_seen):
+            return self.prepare(self._queries_seen, k, n_jobs)
+        if plan is None:
+            engine = planner.unprepared(
+                self.metric, self.rows, np.arange(len(self), dtype=np.int32)
+            )
+            self._plan = plan = Plan(engine, NO_INT32, prepared=False)
+        return plan
+
+    def prepare(self, queries: int, k: int, n_jobs: int | None) -> Plan:
+        with changing():
+            if self._plan is None or not self._plan.prepared:
+                members, next_twin = self._collapse_twins()
+                engine = planner.prepare(self.metric, self.rows, members, queries, k, n_jobs)
+                self._plan = Plan(engine, frozen(next_twin), prepared=True)
+            return self._plan
+
+    def _collapse_twins(self) -> tuple[np.ndarray, np.ndarray]:
+        everyone = np.arange(len(self), dtype=np.int32)
+        # Of s rows in n, s^2 / 2n pairs match for each twin that a typical row has: 8 here.
+        size = min(len(self), 4 * int(len(self) ** 0.5))
+        sample = np.random.default_rng(0).choice(len(self), size, replace=False).astype(np.int32)
+        if self.metric.name == "precomputed" or len(self._link(sample)[0]) > size - 8:
+            return everyone, NO_INT32
+        return self._link(everyone)
+
+    def _link(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        stored = matrices.for_kernels(self.rows)
+        if matrices.is_sparse(self.rows):
+            word, width = self.rows.dtype.itemsize, 0
+        else:
+            row_bytes = self.rows.shape[1] * self.rows.dtype.itemsize
+            word = next(size for size in (8, 4, 1) if row_bytes % size == 0)
+            width = row_bytes // word
+        table = np.full(1 << (2 * len(rows)).bit_length(), -1, np.int32)
+        next_twin = np.empty(len(rows), np.int32)
+        words = stored.values.view(f"u{word}")
+        twins.link_twins(words, stored.columns, stored.starts, width, rows, table, next_twin)
+        return np.sort(table[table >= 0]), next_twin
+
+    def roster(self, plan: Plan, version: int) -> Roster:
+        return Roster(self.ids, plan.next_twin, self._removed_in, version)
+
+    def live(self, version: int, rows: Any = slice(None)) -> np.ndarray:
+        """Which of these rows were still there in this version of the index."""
+        if not len(self._removed_in):
+            return np.ones(len(self.ids[rows]), bool)
+        removed_in = self._removed_in[rows]
+        return (removed_in == 0) | (removed_in > version)
+
+    def remove(self, rows: np.ndarray, version: int) -> None:
+        """Mark rows with the version that drops them: searches under way still see them."""
+        if not len(self._removed_in):
+            self._stamps = np.zeros(len(self), np.int64)
+            self._removed_in = frozen(self._stamps)
+        self._stamps[rows] = version
+        self.removed_count += len(rows)
+
+    def state(self) -> dict[str, Any]:
+        ids, plan = self.ids, self._plan
+        gapless = ids[-1] - ids[0] == len(ids) - 1
+        state = {"rows": matrices.to_state(self.rows), "ids": int(ids[0]) if gapless else ids}
+        if plan is not None and plan.prepared:
+            state |= {"engine": plan.engine.name, "parts": plan.engine.parts}
+            state |= {"next_twin": plan.next_twin}
+        return state
+
+    @classmethod
+    def from_state(cls, metric: Metric, state: dict[str, Any]) -> "Segment":
+        rows, ids = matrices.from_state(state["rows"]), state["ids"]
+        segment = cls(metric, rows, ids + np.arange(rows.shape[0]) if np.isscalar(ids) else ids)
+        if "engine" in state:
+            engine = planner.engine_class(state["engine"])(metric, rows, state["parts"])
+            segment._plan = Plan(engine, frozen(state["next_twin"]), prepared=True)
+        return segment
+
+
+def cut(metric: Metric, rows: Matrix, ids: np.ndarray) -> list[Segment]:
+    """Equal segments, each small enough to prepare within bounded memory."""
+    count = -(-len(ids) // planner.largest_segment(metric, rows))
+    if count == 1:
+        return [Segment(metric, rows, ids)]
+    ends = [len(ids) * part // count for part in range(1, count + 1)]
+    return [Segment(metric, rows[a:b], ids[a:b]) for a, b in zip([0, *ends], ends, strict=False)]
+
+
+def rewrite(segments: list[Segment], version: int) -> list[Segment]:
+    """The live rows of some segments, as new ones."""
+    kept = [(segment, segment.live(version)) for segment in segments]
+    rows = matrices.stack([segment.rows[live] for segment, live in kept])
+    ids = np.concatenate([segment.ids[live] for segment, live in kept])
+    return cut(segments[0].metric, rows, ids)
