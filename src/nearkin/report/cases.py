@@ -84,7 +84,7 @@ def _case(model: Model, row: Dataset, features: Features, label: object, own_id:
             "origin": wording.shorten(shown.origin),
             "label": wording.shorten(its_label),
             "distance": distance,
-            "cells": [wording.shorten(shown.values.get(name), 200) for name in columns],
+            "cells": [wording.shorten(shown.values.get(name, 0), 200) for name in columns],
             "image": None if shown.image is None else _thumbnail(shown.image),
         }
 

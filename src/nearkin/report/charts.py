@@ -29,8 +29,10 @@ def plot_k_curve(model: Model, ax: Axes | None = None) -> Axes:
     ax = styled(ax, "neighbours (k)", "held-out RMSE" if regression else "held-out accuracy")
     ax.plot(list(curve), list(curve.values()), color=ACCENT, marker="o" * (len(curve) < 20), ms=3)
     if model.k in curve:
-        ax.plot(model.k, curve[model.k], "o", color=ALERT, ms=8, label=f"k = {model.k}")
-        ax.legend(frameon=False)
+        ax.plot(model.k, curve[model.k], "o", color=ALERT, ms=7)
+        ax.axvline(model.k, color=ALERT, linewidth=0.8, linestyle=":")
+        top = ax.get_xaxis_transform()
+        ax.text(model.k, 1.01, f"k = {model.k}", c=ALERT, ha="center", va="bottom", transform=top)
     ax.locator_params("x", integer=True)
     ax.grid(axis="y", color=FAINT, linewidth=0.5)
     if not regression:

@@ -127,10 +127,12 @@ def describe(model: Model, row: Dataset, features: Features) -> Row:
     elif row.table is not None:
         used = set(model.encoder.schema.needed or row.columns)
         values = {name: value for name, value in row.values(0).items() if name in used}
-    elif isinstance(row.matrix, np.ndarray):
-        values = dict(zip(features.sources, row.matrix[0].tolist(), strict=False))
-    else:
-        entries = zip(row.matrix.indices[:_MOST_MATRIX_VALUES], row.matrix.data, strict=False)
+    elif features.text is None:
+        read = row.matrix if isinstance(row.matrix, np.ndarray) else features.dense
+        values = dict(zip(features.sources, read[0].tolist(), strict=False))
+    else:  # Sparse input, whose zeros are left out.
+        text = features.text
+        entries = zip(text.indices[:_MOST_MATRIX_VALUES], text.data, strict=False)
         values = {f"column {column + 1}": value.item() for column, value in entries}
     return Row(row.source, row.origin(0), values, image)
 

@@ -1,7 +1,6 @@
 """Fingerprints of rows, which find the test rows that have an exact twin in training."""
 
 import numpy as np
-from pandas.util import hash_array
 
 from nearkin.features.features import Features
 
@@ -26,5 +25,12 @@ def fingerprints(features: Features) -> np.ndarray:
 
 def _hash_cells(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     bits = values.astype(np.float64, order="C").view(np.uint64)
-    mixed = hash_array((bits ^ hash_array(columns + 1)).ravel()).reshape(values.shape)
+    mixed = _scrambled(bits ^ _scrambled((columns + 1).astype(np.uint64)))
     return mixed * (values != 0)  # So that 0, -0 and an absent sparse entry are all alike.
+
+
+def _scrambled(bits: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser. Models store its results, so it must not change with a library."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> shift)) * factor
+    return bits ^ (bits >> 31)

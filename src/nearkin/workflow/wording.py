@@ -110,13 +110,15 @@ def verdict(info: dict[str, Any]) -> list[str]:
 def facts(info: dict[str, Any]) -> dict[str, str]:
     """A description of a model, from `Model.info()`."""
     kind = count(len(info["classes"]), "class") if info["classes"] else "a number"
-    columns = [f"{shorten(name)} ({kind})" for name, kind in info["columns"].items()]
+    by_kind: dict[str, list[str]] = {}
+    for name, column_kind in info["columns"].items():
+        by_kind.setdefault(column_kind, []).append(shorten(name))
     dropped = [f"{shorten(name)} ({why})" for name, why in info["dropped_reasons"].items()]
     parts = {
         "Predicts": f"{info['target'] or 'label'} ({kind})",
         "From": count(info["model_rows"], "row")
         + f" of {some([batch['source'] for batch in info['sources']], 3)}",
-        "Columns": some(columns),
+        "Columns": "; ".join(f"{some(names, 4)} ({each})" for each, names in by_kind.items()),
         "Dropped": some(dropped),
         "Space": info["representation"],
         "Neighbours": f"k = {info['k']}, {info['metric']} distance, {_VOTES[info['weighting']]}",
@@ -166,7 +168,7 @@ def voter_table(explanation: Explanation) -> Table:
     several_sources = len({voter.row.source for voter in voters}) > 1
 
     def cells(row: Row, differs_in: list[str]) -> list[str]:
-        values = [shorten(row.values.get(name), 160 // max(2, len(columns))) for name in columns]
+        values = [shorten(row.values.get(name, 0), 160 // max(2, len(columns))) for name in columns]
         return values + [", ".join(map(shorten, differs_in))] * ranked
 
     header = ["id", "from", "label", "distance", "share", *(shorten(name) for name in columns)]
