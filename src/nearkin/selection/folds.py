@@ -1,6 +1,5 @@
 """Which rows vote and which are judged."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from nearkin.selection.sample import Sample
 
 _FOLDS = 5
-_ENOUGH_JUDGED = 1_500
+_ROWS_TO_DEAL = 7_000  # Over all folds. Small tables need every fold, and can afford them.
 _MOST_JUDGED = 5_000
 
 
@@ -20,7 +19,7 @@ class Fold(NamedTuple):
 
 
 def make_folds(sample: Sample, validation: np.ndarray | None) -> list[Fold]:
-    """The given validation rows, or as many stratified fifths as it takes to judge enough rows.
+    """The given validation rows, or as many stratified fifths as the budget allows.
 
     A row is judged only if its class has a voter. Otherwise the best score would go to whichever
     model spreads its vote most thinly.
@@ -38,7 +37,7 @@ def make_folds(sample: Sample, validation: np.ndarray | None) -> list[Fold]:
     if sample.n_classes is None:
         has_company[:] = len(order) > 1
     dealt = np.flatnonzero(has_company)[np.argsort(groups[has_company], kind="stable")]
-    wanted = math.ceil(_ENOUGH_JUDGED * sample.effort * _FOLDS / len(order))
+    wanted = max(1, _ROWS_TO_DEAL // len(order))
     folds = []
     for start in range(min(_FOLDS, len(dealt), wanted)):
         judged = np.sort(dealt[start::_FOLDS])[:_MOST_JUDGED]

@@ -15,20 +15,26 @@ _HIDDEN = 128
 _NOISE = 0.1
 _GIVE_UP = 0.02  # Softens the loss of a row with no classmate near, which may be mislabelled.
 _MANY_CLASSES = 32
+_USUAL_COLUMNS = 10
 
 
 def linear_metric(rows: np.ndarray, sample: Sample, width: int) -> Linear:
     """A linear map to at most `width` columns."""
-    steps = int(np.clip(sample.effort * len(rows) / 25, 30, 400))
+    steps = int(np.clip(_effort(rows) * len(rows) / 25, 30, 400))
     network = _train(rows, sample, min(width, rows.shape[1]), 0, steps, rate=0.03, noise=0)
     return Linear(np.zeros(rows.shape[1], np.float32), network.direct)
 
 
 def network_metric(rows: np.ndarray, sample: Sample, width: int) -> Network:
     """A map with one hidden layer, to at most `width` columns."""
-    steps = int(np.clip(sample.effort * len(rows) / 16, 60, 2500))
+    steps = int(np.clip(_effort(rows) * len(rows) / 16, 60, 2500))
     width = min(width, max(rows.shape[1], 16))
     return _train(rows, sample, width, _HIDDEN, steps, rate=0.01, noise=_NOISE)
+
+
+def _effort(rows: np.ndarray) -> float:
+    """A few columns leave less to learn, and take fewer steps."""
+    return min(max(rows.shape[1] / _USUAL_COLUMNS, 0.5), 1.0)
 
 
 def _train(

@@ -15,7 +15,6 @@ from nearkin.kernels.linear import project
 _MOST_ROWS = 60_000
 _MOST_CELLS = 50_000_000
 _FEWEST_ROWS = 2_000
-_USUAL_COLUMNS = 10
 _TARGET_BANDS = 8
 CHUNK_CELLS = 2_000_000
 
@@ -56,13 +55,6 @@ class Sample:
         """The most rows of this width that are worth learning from."""
         affordable = _MOST_CELLS // max(1, self.features.dense.shape[1])
         return min(max(affordable, _FEWEST_ROWS), _MOST_ROWS)
-
-    @property
-    def effort(self) -> float:
-        """The part of the usual work to spend. A few columns leave less to learn and to choose."""
-        if self.features.text is not None:
-            return 1.0
-        return min(max(self.features.dense.shape[1] / _USUAL_COLUMNS, 0.5), 1.0)
 
     @cached_property
     def groups(self) -> np.ndarray:
