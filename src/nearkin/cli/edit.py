@@ -14,16 +14,14 @@ if TYPE_CHECKING:
 
 
 def register(subparsers: Any) -> None:
-    summary = "add labelled rows to a model, without choosing again"
-    parser = subparsers.add_parser("add", help=summary, description=summary)
-    parser.set_defaults(run=add)
-    options.add_model(parser)
+    parser = options.add_model_command(
+        subparsers, "add", add, "add labelled rows to a model, without choosing again"
+    )
     options.add_data(parser, "rows with the model's columns and their labels")
 
-    summary = "erase training rows from a model"
-    parser = subparsers.add_parser("remove", help=summary, description=summary)
-    parser.set_defaults(run=remove)
-    options.add_model(parser)
+    parser = options.add_model_command(
+        subparsers, "remove", remove, "erase training rows from a model"
+    )
     parser.add_argument("ids", type=int, nargs="+", metavar="ID", help="as explain shows them")
 
 

@@ -8,10 +8,9 @@ from nearkin.cli.terminal import note, print_json
 
 
 def register(subparsers: Any) -> None:
-    summary = "score a model on labelled rows"
-    parser = subparsers.add_parser("evaluate", help=summary, description=summary)
-    parser.set_defaults(run=run)
-    options.add_model(parser)
+    parser = options.add_model_command(
+        subparsers, "evaluate", run, "score a model on labelled rows"
+    )
     options.add_data(parser, "rows with the model's columns and their labels")
     options.add_min_confidence(parser)
     options.add_report(parser)

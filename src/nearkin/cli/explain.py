@@ -9,10 +9,9 @@ from nearkin.errors import InputError
 
 
 def register(subparsers: Any) -> None:
-    summary = "show the neighbours behind a prediction"
-    parser = subparsers.add_parser("explain", help=summary, description=summary)
-    parser.set_defaults(run=run)
-    options.add_model(parser)
+    parser = options.add_model_command(
+        subparsers, "explain", run, "show the neighbours behind a prediction"
+    )
     options.add_data(parser, "the rows to predict")
     parser.add_argument(
         "--row", type=int, default=1, metavar="N", help="which row, from 1 (default: 1)"

@@ -9,10 +9,9 @@ from nearkin.cli.terminal import print_json, print_lines
 
 
 def register(subparsers: Any) -> None:
-    summary = "describe a model, and check every byte of its file"
-    parser = subparsers.add_parser("info", help=summary, description=summary)
-    parser.set_defaults(run=run)
-    options.add_model(parser)
+    parser = options.add_model_command(
+        subparsers, "info", run, "describe a model, and check every byte of its file"
+    )
     options.add_json(parser)
 
 

@@ -7,7 +7,6 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 from nearkin import progress
 from nearkin.cli.terminal import note, printable
@@ -54,6 +53,5 @@ def _parser() -> argparse.ArgumentParser:
     )
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in _COMMANDS:
-        if find_spec(f"nearkin.cli.{command}"):
-            import_module(f"nearkin.cli.{command}").register(subparsers)
+        import_module(f"nearkin.cli.{command}").register(subparsers)
     return parser

@@ -1,13 +1,25 @@
 """Arguments that several commands share."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from typing import Any
+
+Run = Callable[[Namespace], None]
 
 _READING = ("separator", "header", "encoding", "sheet", "decimal", "date_order")
 
 
-def add_model(parser: ArgumentParser) -> None:
+def add_command(subparsers: Any, name: str, run: Run, summary: str) -> ArgumentParser:
+    parser = subparsers.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_model_command(subparsers: Any, name: str, run: Run, summary: str) -> ArgumentParser:
+    """Add a command whose first argument is MODEL."""
+    parser = add_command(subparsers, name, run, summary)
     parser.add_argument("model", metavar="MODEL", help="a file saved by nearkin train")
+    return parser
 
 
 def add_data(parser: ArgumentParser, description: str) -> None:

@@ -16,10 +16,9 @@ _NEEDS_QUOTES = re.compile(r'[",;\r\n]')
 
 
 def register(subparsers: Any) -> None:
-    summary = "print a CSV with a prediction and a confidence for each row"
-    parser = subparsers.add_parser("predict", help=summary, description=summary)
-    parser.set_defaults(run=run)
-    options.add_model(parser)
+    parser = options.add_model_command(
+        subparsers, "predict", run, "print a CSV with a prediction and a confidence for each row"
+    )
     options.add_data(parser, "the rows to predict")
     options.add_min_confidence(parser)
     parser.add_argument(

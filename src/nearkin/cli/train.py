@@ -23,9 +23,7 @@ _PASSED_ON = (
 
 
 def register(subparsers: Any) -> None:
-    summary = "choose a model, test it and save it"
-    parser = subparsers.add_parser("train", help=summary, description=summary)
-    parser.set_defaults(run=run)
+    parser = options.add_command(subparsers, "train", run, "choose a model, test it and save it")
     options.add_data(
         parser, "a file, a folder of class folders, iris, breast-cancer, wine or digits"
     )

@@ -12,7 +12,6 @@ from nearkin.features.features import Features
 from nearkin.readers.dataset import Dataset
 from nearkin.readers.labels import Targets
 from nearkin.workflow import scores, wording
-from nearkin.workflow.inputs import tell
 from nearkin.workflow.twins import fingerprints
 
 if TYPE_CHECKING:
@@ -54,7 +53,6 @@ def evaluate(
 ) -> Evaluation:
     """Score every row, then the rows with no twin in training, then the rows answered."""
     features = model.encoder.transform(rows, spelling)
-    tell(features.notes)
     answers = prediction, confidence = model.answer(features)
     fresh = ~model.has_twin(fingerprints(features))
     known = model.targets[model.index.ids]

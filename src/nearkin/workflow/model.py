@@ -97,7 +97,9 @@ class Model:
         floor = self.confidence_floor(min_confidence)
         reading, spelling = sort_options(options)
         rows = read_labelled(data, reading, self.encoder.schema)
-        return evaluate(self, rows, self.match(rows, spelling), spelling, floor)
+        evaluation = evaluate(self, rows, self.match(rows, spelling), spelling, floor)
+        tell(evaluation.features.notes)
+        return evaluation
 
     def explain(self, data: Any, row: int = 0, **options: Any) -> Explanation:
         """The neighbours behind the prediction for one row, counted from 0."""

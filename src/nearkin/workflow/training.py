@@ -90,6 +90,7 @@ def train(
     evaluation, floor = None, min_confidence or 0.0
     if test_rows is not None:
         evaluation = evaluate(model, test_rows, model.match(test_rows, overrides), overrides, floor)
+        tell(evaluation.features.notes)
     elif len(parts.test):
         truth = replace(targets, values=targets.values[parts.test])
         evaluation = evaluate(model, rows[parts.test], truth, overrides, floor)
