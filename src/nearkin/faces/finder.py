@@ -10,8 +10,8 @@ import numpy as np
 from nearkin.errors import InputError, import_extra
 from nearkin.faces.models import Models
 from nearkin.faces.networks import CROP_SIDE, DetectionNetwork, EmbeddingNetwork
-from nearkin.faces.threads import in_threads
 from nearkin.readers.images import load_image
+from nearkin.search import threads
 from nearkin.storage import FilePath
 
 # Points are complex numbers, x + iy, so a rotation with scaling is one multiplication.
@@ -58,7 +58,11 @@ class FaceFinder:
         image = load_image(str(photo), _LARGEST_SIDE)
         full_size = np.array(image.info["full_size"])
         pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
-        faces = in_threads(partial(self._face, pixels, full_size), self._candidates(pixels))
+        faces = threads.run(
+            partial(self._face, pixels, full_size),
+            self._candidates(pixels),
+            threads.thread_count(None),
+        )
         return sorted(filter(None, faces), key=lambda face: face.box)
 
     def _face(self, pixels: np.ndarray, full_size: np.ndarray, found: _Candidate) -> Face | None:

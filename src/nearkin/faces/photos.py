@@ -7,11 +7,13 @@ from typing import TypeVar
 
 from nearkin import progress
 from nearkin.errors import InputError
-from nearkin.faces.threads import in_threads
 from nearkin.readers.images import IMAGE_SUFFIXES
+from nearkin.search import threads
 from nearkin.storage import FilePath
 
 _Result = TypeVar("_Result")
+_MOST_THREADS = 8  # Each holds a decoded photo.
+_PHOTOS_A_THREAD = 16
 Photos = FilePath | Iterable[FilePath]
 
 
@@ -60,10 +62,11 @@ def each_photo(
         except OSError as error:
             return InputError(f"{photo}: {error.strerror}")
 
+    workers = min(_MOST_THREADS, threads.thread_count(None))
     with progress.bar(description, len(photos)) as advance:
-        for photo, result in zip(photos, in_threads(attempt, photos), strict=True):
-            advance(1)
-            yield photo, result
+        for part in threads.slices(len(photos), _PHOTOS_A_THREAD * workers):
+            yield from zip(photos[part], threads.run(attempt, photos[part], workers), strict=True)
+            advance(len(photos[part]))
 
 
 def _is_photo(path: Path, root: Path) -> bool:

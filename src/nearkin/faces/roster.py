@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.faces.finder import Face
 from nearkin.faces.strangers import FALSE_ACCEPT_RATE, StrangerCurve
-from nearkin.faces.threads import in_threads
+from nearkin.search import threads
 from nearkin.search.index import Index
 
 _VOTERS = 5
@@ -80,7 +80,9 @@ class Roster:
         leading = self._shares(distances, rate)[:, 0]
         doubtful = np.flatnonzero((_DOUBTFUL[0] < leading) & (leading < _DOUBTFUL[1])).tolist()
         if doubtful:
-            vectors[doubtful] = list(in_threads(lambda row: faces[row].study(), doubtful))
+            vectors[doubtful] = threads.run(
+                lambda row: faces[row].study(), doubtful, threads.thread_count(None)
+            )
             distances, people = self.nearest(vectors, _VOTERS)
         shares = self._shares(distances, rate)
 
