@@ -135,4 +135,4 @@ def test_fashion_mnist_with_one_neighbour(tmp_path):
     model = nearkin.train(rows, test=test, k=1, plain=True)
     assert model.info()["test_accuracy"] == 0.8497
     model.save(tmp_path / "m.knn")
-    assert (tmp_path / "m.knn").stat().st_size < 1.1 * 60_000 * 784
+    assert (tmp_path / "m.knn").stat().st_size < 1.25 * 60_000 * 784  # One copy, and an engine.

@@ -23,8 +23,8 @@ _NEIGHBOURS = 3
 _COLUMNS = 6
 _THUMBNAIL_SIDE = 128
 _LISTED_SUSPECTS = 50
-# Bounds the search for suspects, in queries x rows x columns. It is a second or so of work.
-_SUSPECT_BUDGET = 4e10
+# Bounds the search for suspects, in queries x rows x columns.
+_SUSPECT_BUDGET = 1.2e11
 _SUSPECT_RANGE = (200, 20_000)
 
 

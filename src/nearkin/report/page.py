@@ -83,7 +83,7 @@ def _figures(model: Model, evaluation: Evaluation | None) -> list[dict[str, str]
         figures.append({"title": title, "caption": caption, "url": _draw(plot, subject)})
 
     if len(model.training["curve"]) > 1:
-        caption = "Scored on held-out training rows. The test rows had no part in the choice."
+        caption = "Scored on held-out training rows, not the test rows. Small bumps are noise."
         add("Score against k", caption, charts.plot_k_curve, model)
     if evaluation and model.classes is None:
         caption = "A perfect model would put every row on the dashed line."
