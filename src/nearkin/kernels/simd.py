@@ -70,6 +70,7 @@ class Value:
     __or__ = _operator("or_")
     __lshift__ = _operator("shl")
     __rshift__ = _operator("lshr")
+    shift_keeping_sign = _operator("ashr")
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
     equals, differs = _comparison("=="), _comparison("!=")
 

@@ -29,9 +29,9 @@ class Engine:
     def __init__(self, metric: Metric, rows: Matrix, parts: dict[str, Any]):
         self.metric, self.rows, self.parts = metric, rows, parts
         self._kernel_rows = matrices.for_kernels(rows)
-        self._adopt(**parts)
+        self._adopt(parts)
 
-    def _adopt(self, *arguments: Any, **parts: Any) -> None:
+    def _adopt(self, parts: dict[str, Any]) -> None:
         self._members = frozen(parts["members"])
         self._block = max(8, min(512, _CACHED_VALUES // matrices.row_size(self.rows)))
 

@@ -1,10 +1,12 @@
 """Choosing an engine. The choice changes the time a search takes, never its result."""
 
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 
-from nearkin.search import matrices, threads
+from nearkin.kernels.bounds import LINF
+from nearkin.search import embedding, matrices, threads
 from nearkin.search.engine import Engine, PythonEngine
 from nearkin.search.matrices import Matrix
 from nearkin.search.metrics import COMPILED, Metric
@@ -13,14 +15,18 @@ from nearkin.search.metrics import COMPILED, Metric
 _HOMES = {
     "direct": ("engine", "Engine"),
     "python": ("engine", "PythonEngine"),
+    "tree": ("tree", "TreeEngine"),
+    "screen": ("screen", "ScreenEngine"),
+    "inverted": ("inverted", "InvertedEngine"),
 }
 _PAIR_OVERHEAD = 12  # What measuring a row costs, in columns, before its first column.
 _SMALL_JOB = 3_000_000  # Columns that the direct engine gets through in about a millisecond.
 _QUERIES_TO_PAY = 24
-_TREE_WIDTH = 6
+_TREE_WIDTH = 5
+_WIDEST_SCREEN = 2**16  # Up to here, sums of codes are exact in float32.
 
 
-def engine_class(name: str) -> type[Engine]:
+def engine_class(name: str) -> Any:
     module, class_name = _HOMES[name]
     return getattr(import_module(f"nearkin.search.{module}"), class_name)
 
@@ -52,7 +58,15 @@ def largest_segment(metric: Metric, rows: Matrix) -> int:
         return 2**31
     if matrices.is_sparse(rows):
         return max(1024, min(2**18, 2**23 // matrices.row_size(rows)))
-    return 2**21 if metric.width <= _TREE_WIDTH else 2**19 if metric.width <= 64 else 2**18
+    return (
+        2**21
+        if metric.width <= _TREE_WIDTH
+        else 2**19
+        if metric.width <= 64
+        else 2**18
+        if metric.width <= 256
+        else 2**17
+    )
 
 
 def unprepared(metric: Metric, rows: Matrix, members: np.ndarray) -> Engine:
@@ -63,5 +77,17 @@ def unprepared(metric: Metric, rows: Matrix, members: np.ndarray) -> Engine:
 def prepare(
     metric: Metric, rows: Matrix, members: np.ndarray, queries: int, k: int, n_jobs: int | None
 ) -> Engine:
-    threads.thread_count(n_jobs)
+    reach, workers = embedding.reach(metric), threads.thread_count(n_jobs)
+    if reach is None or len(members) < 100:
+        return unprepared(metric, rows, members)
+    with threads.serial_blas():
+        if matrices.is_sparse(rows):
+            if reach.norm != LINF:
+                return engine_class("inverted").build(metric, rows, members)
+        elif metric.name == "hamming" and not np.isin(rows[:: len(rows) // 64], (0, 1)).all():
+            pass  # The bound sees only which values are zero.
+        elif metric.width <= _TREE_WIDTH:
+            return engine_class("tree").build(metric, rows, members, workers)
+        elif metric.width <= _WIDEST_SCREEN:
+            return engine_class("screen").build(metric, rows, members, queries, k, workers)
     return unprepared(metric, rows, members)

@@ -1,0 +1,102 @@
+"""Reducing each metric to a norm between points, which is all that the engines' bounds know.
+
+docs/exactness.md proves each reduction.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.kernels.bounds import L1, L2, LINF, Reach
+from nearkin.search import matrices
+from nearkin.search.matrices import Matrix
+from nearkin.search.metrics import Metric
+
+EXACT = np.empty(0)
+_ROUNDING = 2.0**-52
+
+
+class Points(NamedTuple):
+    values: Matrix
+    errors: np.ndarray  # How far rounding may have moved each point; empty if not at all.
+
+
+def reach(metric: Metric) -> Reach | None:
+    """None for a metric that no norm bounds."""
+    width, name = metric.width, metric.name
+    weight = 1.0 if metric.weights is None else max(1.0, np.abs(metric.weights).max())
+    growth, underflow = 1 + (width + 1024) * 4 * _ROUNDING, width * weight * 1e-307
+    if name in ("euclidean", "mahalanobis", "haversine"):
+        return Reach(L2, 1.0, False, 0.0, growth, 1e-7 if name == "haversine" else underflow**0.5)
+    if name == "sqeuclidean":
+        return Reach(L2, 1.0, True, 0.0, growth, underflow)
+    if name == "cosine":
+        return Reach(L2, 2**0.5, True, 0.0, growth, (width + 8) * 4 * _ROUNDING)
+    if name == "jaccard":
+        return Reach(L2, 1.0, True, 0.5, growth, 0.0)
+    if name == "hamming":
+        total = width if metric.weights is None else metric.weights.sum()
+        return Reach(L2, float(total) ** 0.5, True, 0.0, growth, 0.0)
+    if name in ("manhattan", "chebyshev"):
+        return Reach(L1 if name == "manhattan" else LINF, 1.0, False, 0.0, growth, underflow)
+    if name == "minkowski" and metric.power >= 0.25:
+        power = metric.power
+        norm, order = (L1, 1) if power < 4 / 3 else (L2, 2) if power < 5 else (LINF, np.inf)
+        factor = float(width) ** max(0.0, 1 / order - 1 / power)
+        return Reach(norm, factor, False, 0.0, growth**4, underflow ** (1 / power) + 1e-300)
+    return None
+
+
+def is_plain(metric: Metric) -> bool:
+    """Whether rows are their own points."""
+    plain = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
+    return metric.name in plain and metric.weights is None
+
+
+def embed(metric: Metric, rows: Matrix) -> Points:
+    """Dense rows give dense points, and sparse rows sparse ones."""
+    if is_plain(metric):
+        return Points(rows, EXACT)
+    name, relative = metric.name, (metric.width + 1024) * _ROUNDING
+    points = (rows != 0 if name in ("jaccard", "hamming") else rows).astype(np.float64)
+    if name == "haversine":
+        (latitude, longitude), across = points.T, np.cos(points[:, 0])
+        unit = [across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)]
+        return Points(np.stack(unit, axis=1), (np.abs(longitude) + 8) * 4 * _ROUNDING)
+    if name in ("cosine", "jaccard"):
+        sizes = squared_norms(points)
+        lost = sizes < 1e-280  # The direction is lost to underflow, unless the row is all zeros.
+        errors = np.full(len(sizes), relative)
+        if lost.any():
+            errors[lost] = 2.0 * ((points[np.flatnonzero(lost)] != 0).sum(axis=1) > 0)
+        scales = 1 / np.sqrt(np.where(lost, 1.0, sizes))
+        if matrices.is_sparse(points):
+            points.data *= np.repeat(scales, np.diff(points.indptr))
+        else:
+            points *= scales[:, None]
+        return Points(points, errors)
+    weights = metric.weights
+    if weights is None:
+        return Points(points, EXACT)
+    if name == "mahalanobis":
+        bound = np.abs(points) @ np.abs(weights).sum(axis=0)
+        return Points(points @ weights.T, 4 * relative * bound + 1e-300)
+    scales = weights ** (1 / {"manhattan": 1, "minkowski": metric.power}.get(name, 2))
+    if matrices.is_sparse(points):
+        points.data *= scales[points.indices]
+    else:
+        points *= scales
+    return Points(points, relative * abs(points).sum(axis=1) + 1e-300)
+
+
+def squared_norms(points: Matrix) -> np.ndarray:
+    if not matrices.is_sparse(points):
+        return np.einsum("ij,ij->i", points, points)
+    return row_sums(points, np.square(points.data, dtype=np.float64))
+
+
+def row_sums(sparse: Matrix, values: np.ndarray) -> np.ndarray:
+    """The sum, by row, of one value for each stored entry."""
+    sums, used = np.zeros(sparse.shape[0]), np.flatnonzero(np.diff(sparse.indptr))
+    sums[used] = np.add.reduceat(values, sparse.indptr[used], dtype=np.float64)
+    return sums

@@ -1,0 +1,164 @@
+"""Shortening points before the screen, where a trial on a sample says that it pays.
+
+In L2, a point becomes its leading principal coordinates and the length of what they leave out. In
+L1, it becomes sums of neighbouring columns. Neither makes any distance longer.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearkin.kernels.bounds import L1, L2
+from nearkin.kernels.centring import centre_rows, centring
+from nearkin.kernels.jit import frozen
+from nearkin.search import embedding, matrices, threads
+from nearkin.search.embedding import Points
+
+SAMPLE_SIZE = 1536
+_PROBES = 48
+_WIDTHS = (32, 64, 96, 128, 192, 256)
+_ROUNDING = 2.0**-23
+
+# Rough costs in cycles, for the trial.
+_SCAN_PER_COLUMN = 1 / 50
+_PROJECT_PER_PRODUCT = 1 / 13
+_REFINE_PER_BYTE, _REFINE_PER_ROW = 1 / 8, 100
+
+
+class Projection(NamedTuple):
+    norm: int
+    centre: np.ndarray  # float32
+    scale: np.ndarray  # One float32 power of two, which brings typical points near 1.
+    matrix: np.ndarray  # float32. In L2 its last column is zero, to make room for the length.
+    skew: float  # In L2, a bound on how far the other columns are from orthonormal.
+
+    @property
+    def stretch(self) -> float:
+        """No distance is multiplied by more than this."""
+        return float(self.scale[0]) * (1 + self.skew)
+
+    def _centre(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        values = np.ascontiguousarray(values, matrices.stored_dtype(values.dtype))
+        centred, sizes = np.empty(values.shape, np.float32), np.empty(len(values))
+        source, address = matrices.for_kernels(values).values, centring(dtype=values.dtype.char)
+        centre_rows(address, source, frozen(self.centre), frozen(self.scale), centred, sizes)
+        wild = ~(sizes < 1e30)  # Beyond float32: such a point could be anywhere.
+        if wild.any():
+            centred[wild] = sizes[wild] = 0
+        return centred, sizes, wild
+
+    def rough(self, values: np.ndarray, axes: np.ndarray) -> np.ndarray:
+        """A few coordinates, good enough to sort by."""
+        return self._centre(values)[0] @ self.matrix[:, axes]
+
+    def apply(self, points: Points) -> Points:
+        (width, kept), (centred, sizes, wild) = self.matrix.shape, self._centre(points.values)
+        short, lengths = centred @ self.matrix, np.sqrt(sizes) + 1e-15
+        if self.norm == L1:
+            errors = (width // kept + 4) * _ROUNDING * width**0.5 * lengths
+        else:
+            relative = (width + 8) * _ROUNDING * kept**0.5
+            doubt = (3 * relative + 2 * self.skew) * lengths**2
+            left_out = np.sqrt(np.maximum(sizes - embedding.squared_norms(short), 0))
+            short[:, -1] = left_out
+            errors = (relative + self.skew) * lengths + doubt / np.maximum(left_out, np.sqrt(doubt))
+        if len(points.errors):
+            errors += points.errors * self.stretch
+        errors[wild] = np.inf
+        return Points(short, errors)
+
+
+def choose(
+    sample: np.ndarray, norm: int, rows: int, queries: int, k: int, row_bytes: int, workers: int
+) -> Projection | None:
+    """The cheapest projection for this job, or None if whole points are cheaper still."""
+    width = sample.shape[1]
+    widths = [kept for kept in _WIDTHS if 2 * kept <= width]
+    whole_cost = queries * rows * width * _SCAN_PER_COLUMN
+    trial_cost = 6 * len(sample) * width * max(widths, default=0) * _PROJECT_PER_PRODUCT
+    if not widths or norm not in (L1, L2) or whole_cost < 6 * trial_cost:
+        return None
+    centre = np.median(sample[:: len(sample) // 32], axis=0)
+    spread = np.median(np.abs(sample[:: len(sample) // 32] - centre).max(axis=1))
+    if not (1e-36 < spread < 1e36 and np.abs(centre).max() < 1e37):
+        return None
+    centre, scale = centre.astype(np.float32), np.float32([2.0 ** -np.round(np.log2(spread))])
+    centred = np.clip((sample - centre) * scale, -1e6, 1e6).astype(np.float32)
+    if norm == L2:
+        options = _principal_options(centred, widths, workers)
+    else:
+        options = _grouping_options(centred)
+    # The sample's nearest row is further than the whole set's k-th, which lets fewer through.
+    thinning = min(k * len(sample) / rows, 1.0) ** 0.6 * max(k * len(sample) / rows, 1.0)
+    best, best_cost = None, 0.8 * whole_cost
+    for matrix, passing in options:
+        kept = matrix.shape[1]
+        refined = 2 * passing * rows * thinning
+        cost = queries * rows * kept * _SCAN_PER_COLUMN / 2
+        cost += queries * refined * (row_bytes * _REFINE_PER_BYTE + _REFINE_PER_ROW)
+        cost += (rows + queries) * width * kept * _PROJECT_PER_PRODUCT
+        if cost < best_cost:
+            best, best_cost = matrix, cost
+    if best is None:
+        return None
+    if norm == L1:
+        return Projection(norm, centre, scale, best, 0.0)
+    best = np.ascontiguousarray(best)
+    best[:, -1] = 0
+    axes = best[:, :-1].astype(np.float64)
+    skew = float(np.linalg.norm(axes.T @ axes - np.eye(axes.shape[1]))) + 1e-9
+    return Projection(norm, centre, scale, best, skew) if skew < 1e-3 else None
+
+
+def _passing(bounds: np.ndarray, distances: np.ndarray) -> float:
+    """The share of the sample that a bound cannot tell from each probe's nearest row."""
+    return float(np.mean(bounds <= distances.min(axis=1, keepdims=True)))
+
+
+def _principal_options(centred: np.ndarray, widths: list[int], workers: int) -> list[Any]:
+    probes, rest = centred[:_PROBES], centred[_PROBES:]
+    axes = _principal_axes(rest, widths[-1], workers)
+    sizes, coordinates = embedding.squared_norms(centred), centred @ axes
+    both = sizes[:_PROBES, None] + sizes[_PROBES:]
+    squares, options = both - 2 * probes @ rest.T, []
+    for kept in widths:
+        short = coordinates[:, :kept].copy()
+        short[:, -1] = np.sqrt(np.maximum(sizes - embedding.squared_norms(short[:, :-1]), 0))
+        bounds = both * (1 - 2e-3) - 2 * short[:_PROBES] @ short[_PROBES:].T
+        options.append((axes[:, :kept], _passing(bounds, squares)))
+    return options
+
+
+def _principal_axes(centred: np.ndarray, count: int, workers: int) -> np.ndarray:
+    """One step of subspace iteration from sample rows. Rough axes cost speed, not exactness."""
+    units = centred / (np.sqrt(embedding.squared_norms(centred)) + 1e-20)[:, None]
+
+    def spread_along(basis: np.ndarray) -> np.ndarray:
+        parts = threads.slices(len(units), -(-len(units) // workers))
+        return sum(threads.run(lambda part: units[part].T @ (units[part] @ basis), parts, workers))
+
+    def orthonormal(basis: np.ndarray) -> np.ndarray:
+        basis = basis.astype(np.float64)
+        basis /= np.sqrt(embedding.squared_norms(basis.T)) + 1e-30
+        basis += noise * 1e-5  # Keeps the columns independent when the data has low rank.
+        return basis @ np.linalg.inv(np.linalg.cholesky(basis.T @ basis)).T
+
+    noise = (
+        np.random.default_rng(0).standard_normal((units.shape[1], count)) / units.shape[1] ** 0.5
+    )
+    start = units[np.arange(count) % len(units)].T
+    basis = orthonormal(spread_along(start)).astype(np.float32)
+    turned = units @ basis
+    return basis @ np.linalg.eigh(turned.T @ turned)[1][:, ::-1]
+
+
+def _grouping_options(centred: np.ndarray) -> list[Any]:
+    def distances(points: np.ndarray) -> np.ndarray:
+        return np.array([np.abs(points[12:512] - probe).sum(axis=1) for probe in points[:12]])
+
+    width, exact, options = centred.shape[1], distances(centred), []
+    for size in (3, 4, 6, 8):
+        if width <= 256 * size:
+            matrix = np.eye(-(-width // size), dtype=np.float32)[np.arange(width) // size]
+            options.append((matrix, _passing(distances(centred[:512] @ matrix), exact)))
+    return options
