@@ -47,7 +47,7 @@ def count(
         raise InputError(
             f"unknown weighting {weighting!r}: use {', '.join(FALLOFFS)} or a function"
         )
-    figures = np.empty((len(voters.offsets) - 1, len(ks), 5))
+    figures = np.empty((len(voters.offsets) - 1, len(ks), votes.FIGURES))
     tally, listed = np.zeros((len(rank), votes.TALLY_COLUMNS)), np.empty(len(rank), np.int64)
     results = Results(figures, probabilities, shares)
     votes.count(voters, ks, FALLOFFS[weighting], rank, truth, results, tally, listed)
@@ -121,7 +121,7 @@ class Ballots:
         return np.array([k], np.float64)
 
     def vote(self, k: int, weighting: Weighting) -> Outcome:
-        figures, ks = np.empty((self._queries, 5)), self._one(k)
+        figures, ks = np.empty((self._queries, votes.FIGURES)), self._one(k)
 
         def work(positions: Positions, voters: Voters) -> None:
             figures[positions] = count(voters, ks, weighting, self._rank)[:, 0]
@@ -145,24 +145,37 @@ class Ballots:
         error, brier = np.empty((2, self._queries, self.k))
 
         def work(positions: Positions, voters: Voters) -> None:
-            error[positions], brier[positions] = losses(
-                voters, self.k, weighting, self._rank, np.asarray(truth)[positions]
-            )
+            answers = np.asarray(truth)[positions]
+            figures = _every_k(voters, self.k, weighting, self._rank, answers)
+            error[positions] = losses = _errors(figures, answers, not len(self._rank))
+            if len(self._rank):
+                losses = 1 - 2 * figures[..., votes.TRUE_SHARE] + figures[..., votes.SUM_OF_SQUARES]
+            brier[positions] = losses
 
         self._each(work)
         return Sweep(error, brier)
 
 
-def losses(
+def _every_k(
     voters: Voters, k: int, weighting: Weighting, rank: np.ndarray, truth: np.ndarray
-) -> Sweep:
+) -> np.ndarray:
     ks = np.arange(1.0, k + 1)
     codes = np.where(truth < len(rank), truth, -1).astype(np.int64) if len(rank) else NO_INTEGERS
-    groups = ks[:, None] if callable(weighting) else [ks]  # A function may weigh each k anew.
-    parts = [count(voters, group, weighting, rank, codes) for group in groups]
-    figures = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
-    if not len(rank):
-        squares = (figures[..., votes.PREDICTION] - truth[:, None]) ** 2
-        return Sweep(squares, squares)
-    brier = 1 - 2 * figures[..., votes.TRUE_SHARE] + figures[..., votes.SUM_OF_SQUARES]
-    return Sweep(figures[..., votes.PREDICTION] != truth[:, None], brier)
+    if not callable(weighting):
+        return count(voters, ks, weighting, rank, codes)
+    # A function may weigh each k anew.
+    return np.concatenate(
+        [count(voters, one, weighting, rank, codes) for one in ks[:, None]], axis=1
+    )
+
+
+def _errors(figures: np.ndarray, truth: np.ndarray, regression: bool) -> np.ndarray:
+    predictions = figures[..., votes.PREDICTION]
+    return (predictions - truth[:, None]) ** 2 if regression else predictions != truth[:, None]
+
+
+def errors(
+    voters: Voters, k: int, weighting: Weighting, rank: np.ndarray, truth: np.ndarray
+) -> np.ndarray:
+    """By query and k: whether the vote is wrong or, in regression, its squared error."""
+    return _errors(_every_k(voters, k, weighting, rank, truth), truth, not len(rank))

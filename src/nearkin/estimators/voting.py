@@ -3,28 +3,21 @@
 Imports no scikit-learn, so that the command line starts quickly.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.errors import InputError
 from nearkin.estimators import ballots
 from nearkin.estimators.ballots import NO_FLOATS, NO_INTEGERS, Ballots, Outcome, Sweep, Weighting
-from nearkin.kernels import topk
+from nearkin.estimators.canvass import Canvass, Neighbourhoods, Within
+from nearkin.kernels import topk, votes
 from nearkin.kernels.votes import Voters
 from nearkin.search import found
 from nearkin.search.found import Lists, Request
-from nearkin.search.index import Index, check_k, check_radius
-from nearkin.search.snapshot import Batch, Positions, Twins
+from nearkin.search.index import Index, check_k
+from nearkin.search.snapshot import Positions, Twins
 
 __all__ = ["Ballots", "Electorate", "Outcome", "Sweep"]
-
-
-class Within(NamedTuple):
-    """In place of k: every row within this radius votes."""
-
-    radius: float
 
 
 class _Blocs(NamedTuple):
@@ -68,34 +61,12 @@ class Electorate:
     def poll(self, queries: Any, k: int) -> Ballots:
         """Search once, keeping ties. `queries=None` is leave-one-out over `index.ids`."""
         batches: list[tuple[Positions, Voters]] = []
-        count = self.canvass(queries, k, lambda *batch: batches.append(batch))
-        return Ballots(batches, count, k, self.rank, self.index.n_jobs)
+        canvass = Canvass(self.index, queries, k)
+        canvass.run(lambda positions, near: batches.append((positions, self.voters_in(near))))
+        return Ballots(batches, canvass.count, k, self.rank, self.index.n_jobs)
 
     def predict(self, queries: Any, k: int | Within, weighting: Weighting) -> Outcome:
-        ks, parts = _seat_count(k), []
-
-        def tally(positions: Positions, voters: Voters) -> None:
-            parts.append((positions, ballots.count(voters, ks, weighting, self.rank)[:, 0]))
-
-        figures = np.empty((self.canvass(queries, k, tally), 5))
-        for positions, part in parts:
-            figures[positions] = part
-        return ballots.outcome(figures, self.n_classes is None)
-
-    def probabilities(self, queries: Any, k: int | Within, weighting: Weighting) -> np.ndarray:
-        """Each class's part of the vote; all 0 where nobody voted."""
-        queries = None if queries is None else self.index.snapshot.check_queries(queries)
-        result = np.empty(
-            (len(self.index) if queries is None else queries.shape[0], len(self.rank))
-        )
-
-        def tally(positions: Positions, voters: Voters) -> None:
-            part = np.zeros((len(voters.offsets) - 1, len(self.rank)))
-            ballots.count(voters, _seat_count(k), weighting, self.rank, probabilities=part)
-            result[positions] = part
-
-        self.canvass(queries, k, tally)
-        return result
+        return predict([self], queries, k, weighting)[0]
 
     def voters(
         self, query: Any, k: int, weighting: str
@@ -106,36 +77,14 @@ class Electorate:
         request = Request(topk.WITH_TIES, check_k(k, snapshot.size))
         snapshot.visit(query[:1], request, batches.append, self.index.n_jobs)
         lists = found.as_lists(batches[0].found)
-        voters, shares = self._as_voters(lists, None, None), np.zeros(len(lists.ids))
+        voters, shares = self.voters_in(Neighbourhoods(lists, None, None)), np.zeros(len(lists.ids))
         ballots.count(voters, _seat_count(k), weighting, self.rank, shares=shares)
         shares = shares * voters.masses if len(voters.masses) else shares
         voted = shares > 0
         return lists.ids[voted], lists.distances[voted], shares[voted] / shares.sum()
 
-    def canvass(
-        self, queries: Any, k: int | Within, receive: Callable[[Positions, Voters], None]
-    ) -> int:
-        """Hand each batch of voters to `receive`, on any thread. Return the number of queries."""
-        snapshot, leave_out = self.index.snapshot, queries is None
-        asked = snapshot.live_ids() if leave_out else snapshot.check_queries(queries)
-        if isinstance(k, Within):
-            request = Request(topk.WITHIN, 1, check_radius(k.radius), every_twin=False)
-        else:
-            k = check_k(k, snapshot.size, leave_out)
-            request = Request(topk.WITH_TIES, k + leave_out, every_twin=False)
-
-        def gather(batch: Batch) -> None:
-            lists, own = found.as_lists(batch.found), asked[batch.positions] if leave_out else None
-            if snapshot.metric.name == "precomputed" and not isinstance(k, Within):
-                others = lists if own is None else found.without(lists, own)
-                if np.diff(others.offsets).min() < k:
-                    raise InputError(f"a row of the graph has fewer than {k} neighbours")
-            receive(batch.positions, self._as_voters(lists, batch.twins(lists.ids), own))
-
-        snapshot.visit(asked, request, gather, self.index.n_jobs)
-        return asked.shape[0]
-
-    def _as_voters(self, lists: Lists, twins: Twins | None, own: np.ndarray | None) -> Voters:
+    def voters_in(self, near: Neighbourhoods) -> Voters:
+        lists, twins, own = near
         if twins is not None:
             offsets, distances, (targets, seats, masses) = self._with_twins(lists, twins, own)
             targets = targets / masses if self.n_classes is None else targets
@@ -150,6 +99,13 @@ class Electorate:
         if self.class_weights is not None:
             masses = self.class_weights[targets] * (masses if len(masses) else 1.0)
         return Voters(offsets, distances, targets, NO_FLOATS, seats, masses)
+
+    def importance(self, ids: np.ndarray) -> np.ndarray:
+        """How much these rows count in a score."""
+        weights = np.ones(len(ids)) if self.weights is None else self.weights[ids]
+        if self.class_weights is None:
+            return weights
+        return weights * self.class_weights[self.targets[ids]]
 
     def _singles(self, ids: np.ndarray) -> _Blocs:
         weights = np.ones(len(ids)) if self.weights is None else self.weights[ids]
@@ -193,6 +149,61 @@ class Electorate:
         keep = voters.seats > 0.5
         kept = _Blocs(*(column[keep] for column in voters))
         return found.running_totals(keep)[offsets], distances[keep], kept
+
+
+def predict(
+    outputs: list[Electorate], queries: Any, k: int | Within, weighting: Weighting
+) -> list[Outcome]:
+    """One search, and a vote by each of some electorates that share an index."""
+    canvass, ks = Canvass(outputs[0].index, queries, k), _seat_count(k)
+    figures = np.empty((len(outputs), canvass.count, 1, votes.FIGURES))
+
+    def tally(positions: Positions, near: Neighbourhoods) -> None:
+        for number, output in enumerate(outputs):
+            voters = output.voters_in(near)
+            figures[number, positions] = ballots.count(voters, ks, weighting, output.rank)
+
+    canvass.run(tally)
+    regression = outputs[0].n_classes is None
+    return [ballots.outcome(figures[number, :, 0], regression) for number in range(len(outputs))]
+
+
+def probabilities(
+    outputs: list[Electorate], queries: Any, k: int | Within, weighting: Weighting
+) -> list[np.ndarray]:
+    """For each electorate, each class's part of the vote; all 0 where nobody voted."""
+    canvass, ks = Canvass(outputs[0].index, queries, k), _seat_count(k)
+    results = [np.empty((canvass.count, len(output.rank))) for output in outputs]
+
+    def tally(positions: Positions, near: Neighbourhoods) -> None:
+        for output, result in zip(outputs, results, strict=True):
+            part = np.zeros((len(near.lists.offsets) - 1, len(output.rank)))
+            ballots.count(output.voters_in(near), ks, weighting, output.rank, probabilities=part)
+            result[positions] = part
+
+    canvass.run(tally)
+    return results
+
+
+def leave_one_out_errors(
+    outputs: list[Electorate], largest_k: int, weightings: list[Weighting]
+) -> np.ndarray:
+    """The mean error by weighting and k, from one search. It is squared error in regression."""
+    canvass, sums = Canvass(outputs[0].index, None, largest_k), {}
+
+    def score(_: Positions, near: Neighbourhoods) -> None:
+        assert near.own is not None
+        total = np.zeros((len(weightings), largest_k))
+        for output in outputs:
+            voters, truth = output.voters_in(near), output.targets[near.own]
+            importance = output.importance(near.own)
+            for row, weighting in zip(total, weightings, strict=True):
+                row += importance @ ballots.errors(voters, largest_k, weighting, output.rank, truth)
+        sums[near.own[0]] = total
+
+    canvass.run(score)
+    whole = sum(output.importance(canvass.queries).sum() for output in outputs)
+    return sum(sums[batch] for batch in sorted(sums)) / whole
 
 
 def _seat_count(k: int | Within) -> np.ndarray:

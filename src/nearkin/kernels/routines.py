@@ -15,10 +15,12 @@ from numba import types
 from numba.core import caching, cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
+from numba.extending import intrinsic as untyped_intrinsic
 
 from nearkin.kernels import simd
 from nearkin.kernels.jit import DiskCache
+
+intrinsic: Callable[[Any], Callable[..., int]] = untyped_intrinsic
 
 _WORD = ir.IntType(64)
 _loaded_libraries: list[Any] = []
@@ -34,6 +36,7 @@ def target_has(feature: str) -> bool:
     return f"+{feature}" in features.split(",")
 
 
+@global_compiler_lock
 def trace(emit: Callable[..., Any], name: str, variant: dict[str, Any]) -> Any:
     """Compile one variant of a routine into a Numba code library."""
     parameters = [

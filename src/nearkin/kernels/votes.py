@@ -13,9 +13,8 @@ from nearkin.kernels.jit import inline, kernel
 _TIED = 1e-12
 """Tallies this close, relative to their size, differ by rounding alone."""
 
-PREDICTION, SHARE, RUNNER_UP, TRUE_SHARE, SUM_OF_SQUARES = range(5)
-_SETTLED, _SETTLED_REACH, _LEVEL, _VOTES, _LISTED = range(5)
-TALLY_COLUMNS = 5
+PREDICTION, SHARE, RUNNER_UP, TRUE_SHARE, SUM_OF_SQUARES, FIGURES = range(6)
+_SETTLED, _SETTLED_REACH, _LEVEL, _VOTES, _LISTED, TALLY_COLUMNS = range(6)
 
 
 class Voters(NamedTuple):

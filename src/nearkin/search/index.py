@@ -218,7 +218,7 @@ class Index:
         return cls.from_state(storage.load(path, "index"), n_jobs)
 
 
-def check_k(k: Any, rows: int, self_join: bool = False) -> int:
+def check_k(k: Any, rows: float, self_join: bool = False) -> int:
     if not isinstance(k, int | np.integer) or isinstance(k, bool) or k < 1:
         raise InputError(f"k, the number of neighbours, must be a whole number above 0, not {k!r}")
     if k > rows - self_join:
