@@ -47,7 +47,9 @@ class NeighborsBase(BaseEstimator):
         extending = partial and hasattr(self, "index_")
         rows = fitted._rows(X, reset=not extending)
         if not extending:
-            options = {"p": self.p, "metric_params": self.metric_params, "n_jobs": self.n_jobs}
+            options = {
+                name: getattr(self, name) for name in ("p", "metric_params", "n_jobs", "device")
+            }
             fitted.index_ = Index(rows, self.metric, **options)
             fitted._describe_metric()
         unwanted = fitted._take_labels(rows.shape[0], extending, *labels)
@@ -180,4 +182,5 @@ class RadiusQueries(NeighborsBase):
         sort_results: bool = False,
     ) -> Any:
         """The same neighbours as a sparse matrix of ones, or of distances."""
-        return self._graph(*self._within(X, radius), mode)
+        offsets, distances, ids = self._within(X, radius)
+        return self._graph(offsets, distances, ids, mode)

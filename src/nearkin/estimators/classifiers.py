@@ -72,6 +72,7 @@ class KNeighborsClassifier(_Classifier, KVotes):
         n_jobs: int | None = None,
         class_weight: Any = None,
         max_neighbors: int = 30,
+        device: str | None = None,
     ):
         self._keep_parameters(locals())
 
@@ -106,6 +107,7 @@ class RadiusNeighborsClassifier(_Classifier, RadiusVotes):
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         outlier_label: Any = None,
+        device: str | None = None,
     ):
         self._keep_parameters(locals())
 
@@ -130,7 +132,7 @@ class RadiusNeighborsClassifier(_Classifier, RadiusVotes):
         self.outlier_label_ = choice
         return unwanted
 
-    def _outlier_label(self, number: int, outliers: np.ndarray) -> Any:
+    def _outlier_label(self, number: int, outliers: Any) -> Any:
         if self.outlier_label_ is None:
             raise InputError(
                 f"No neighbors found for {outliers.sum()} test samples, such as row "

@@ -41,6 +41,7 @@ class KNeighborsRegressor(_Regressor, KVotes):
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         max_neighbors: int = 30,
+        device: str | None = None,
     ):
         self._keep_parameters(locals())
 
@@ -59,6 +60,7 @@ class RadiusNeighborsRegressor(_Regressor, RadiusVotes):
         metric: Any = "minkowski",
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        device: str | None = None,
     ):
         self._keep_parameters(locals())
 

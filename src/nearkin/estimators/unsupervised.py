@@ -21,6 +21,7 @@ class NearestNeighbors(KQueries, RadiusQueries):
         p: float = 2,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        device: str | None = None,
     ):
         self._keep_parameters(locals())
 
@@ -48,6 +49,7 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, K
         p: float = 2,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        device: str | None = None,
     ):
         self._keep_parameters(locals())
 

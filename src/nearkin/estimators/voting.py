@@ -15,7 +15,7 @@ from nearkin.kernels.votes import Voters
 from nearkin.search import found
 from nearkin.search.found import Lists, Request
 from nearkin.search.index import Index, check_k
-from nearkin.search.snapshot import Positions, Twins
+from nearkin.search.snapshot import Batch, Positions, Twins
 
 __all__ = ["Ballots", "Electorate", "Outcome", "Sweep"]
 
@@ -72,7 +72,8 @@ class Electorate:
         self, query: Any, k: int, weighting: str
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The ids, distances and shares of the rows that vote on one query, ties included."""
-        snapshot, batches = self.index.snapshot, []
+        snapshot = self.index.snapshot
+        batches: list[Batch] = []
         query = snapshot.check_queries(query if np.ndim(query) == 2 else np.reshape(query, (1, -1)))
         request = Request(topk.WITH_TIES, check_k(k, snapshot.size))
         snapshot.visit(query[:1], request, batches.append, self.index.n_jobs)
@@ -203,7 +204,7 @@ def leave_one_out_errors(
 
     canvass.run(score)
     whole = sum(output.importance(canvass.queries).sum() for output in outputs)
-    return sum(sums[batch] for batch in sorted(sums)) / whole
+    return np.sum([sums[batch] for batch in sorted(sums)], axis=0) / whole
 
 
 def _seat_count(k: int | Within) -> np.ndarray:

@@ -21,7 +21,7 @@ from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 # A child forked while another thread compiles would inherit a lock that nobody releases.
 if hasattr(os, "register_at_fork"):
@@ -89,7 +89,7 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    compiled = numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
+    compiled = numba.njit(**_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})(function)
     return cast(Function, compiled)
 
 

@@ -27,7 +27,7 @@ _loaded_libraries: list[Any] = []
 
 
 class _RoutineCodec(caching.CodeLibraryCacheImpl):
-    _filename_prefix = "routine"
+    _filename_prefix: Any = "routine"
 
 
 def target_has(feature: str) -> bool:

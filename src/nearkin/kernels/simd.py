@@ -1,6 +1,6 @@
 """Explicit SIMD: a thin layer of Python operators over LLVM's generic vectors.
 
-Code written with it is traced, not run: each operator emits an instruction, and Python loops unroll.
+Code that uses it is traced, not run: each operator emits an instruction, and Python loops unroll.
 Nothing here names an instruction set. LLVM splits a vector into as many registers as the CPU needs,
 and neither reorders nor fuses float operations unless asked, so the bits are the same everywhere.
 """

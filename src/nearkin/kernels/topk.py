@@ -1,4 +1,4 @@
-"""Collecting what the engines find: the k best by (distance, id), their ties, or all in a radius."""
+"""Collecting what engines find: the k best by (distance, id), their ties, or all in a radius."""
 
 from typing import NamedTuple
 
@@ -97,13 +97,13 @@ def offer(
     for position in range(count):
         distance = distances[position]
         if distance <= limit:
-            row = np.int64(rows[position])
+            row = int(rows[position])
             while row >= 0:
                 if is_live(roster, row) and not (
                     _push(found, query, distance, roster.ids[row]) and found.every_twin
                 ):
                     break
-                row = np.int64(roster.next_twin[row]) if len(roster.next_twin) else -1
+                row = int(roster.next_twin[row]) if len(roster.next_twin) else -1
             limit = found.distances[query, 0]
 
 

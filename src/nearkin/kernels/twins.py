@@ -47,11 +47,11 @@ def link_twins(
     """
     mask = len(table) - 1
     for position in range(len(rows) - 1, -1, -1):
-        start, stop = _span(starts, width, np.int64(rows[position]))
+        start, stop = _span(starts, width, rows[position])
         key = _hash(words[start:stop]) + _hash(columns[start:stop]) * _MIXER
         place = np.int64(key >> np.uint64(20)) & mask
         while table[place] >= 0:
-            other, other_stop = _span(starts, width, np.int64(rows[table[place]]))
+            other, other_stop = _span(starts, width, rows[table[place]])
             size = stop - start
             if (
                 other_stop - other == size
@@ -69,11 +69,11 @@ def list_twins(roster: Roster, firsts: np.ndarray, sizes: np.ndarray, ids: np.nd
     """Write the live ids of each chain, one chain after another. Return how many in all."""
     total = 0
     for chain in range(len(firsts)):
-        row, start = np.int64(firsts[chain]), total
+        row, start = firsts[chain], total
         while row >= 0:
             if is_live(roster, row):
                 ids[total] = roster.ids[row]
                 total += 1
-            row = np.int64(roster.next_twin[row])
+            row = roster.next_twin[row]
         sizes[chain] = total - start
     return total

@@ -10,7 +10,7 @@ import numpy as np
 from nearkin.kernels.bounds import L1, L2, LINF, Reach
 from nearkin.search import matrices
 from nearkin.search.matrices import Matrix
-from nearkin.search.metrics import Metric
+from nearkin.search.metrics import COMPILED, Metric
 
 EXACT = np.empty(0)
 _ROUNDING = 2.0**-52
@@ -21,8 +21,12 @@ class Points(NamedTuple):
     errors: np.ndarray  # How far rounding may have moved each point; empty if not at all.
 
 
-def reach(metric: Metric) -> Reach | None:
-    """None for a metric that no norm bounds."""
+def has_bound(metric: Metric) -> bool:
+    return metric.name in COMPILED and metric.name != "nan_euclidean" and metric.power >= 0.25
+
+
+def reach(metric: Metric) -> Reach:
+    """For a metric that `has_bound`."""
     width, name = metric.width, metric.name
     weight = 1.0 if metric.weights is None else max(1.0, np.abs(metric.weights).max())
     growth, underflow = 1 + (width + 1024) * 4 * _ROUNDING, width * weight * 1e-307
@@ -39,12 +43,10 @@ def reach(metric: Metric) -> Reach | None:
         return Reach(L2, float(total) ** 0.5, True, 0.0, growth, 0.0)
     if name in ("manhattan", "chebyshev"):
         return Reach(L1 if name == "manhattan" else LINF, 1.0, False, 0.0, growth, underflow)
-    if name == "minkowski" and metric.power >= 0.25:
-        power = metric.power
-        norm, order = (L1, 1) if power < 4 / 3 else (L2, 2) if power < 5 else (LINF, np.inf)
-        factor = float(width) ** max(0.0, 1 / order - 1 / power)
-        return Reach(norm, factor, False, 0.0, growth**4, underflow ** (1 / power) + 1e-300)
-    return None
+    power = metric.power
+    norm, order = (L1, 1) if power < 4 / 3 else (L2, 2) if power < 5 else (LINF, np.inf)
+    factor = float(width) ** max(0.0, 1 / order - 1 / power)
+    return Reach(norm, factor, False, 0.0, growth**4, underflow ** (1 / power) + 1e-300)
 
 
 def is_plain(metric: Metric) -> bool:

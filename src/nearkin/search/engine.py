@@ -67,5 +67,5 @@ class PythonEngine(Engine):
 
 def _offer_block(rows: np.ndarray, distances: np.ndarray, roster: Roster, found: Found) -> None:
     offsets = np.arange(len(distances) + 1) * len(rows)
-    lists = offsets, np.tile(rows, len(distances)), distances.ravel()
-    direct.offer_lists(*map(frozen, lists), roster, found)
+    listed = frozen(np.tile(rows, len(distances)))
+    direct.offer_lists(frozen(offsets), listed, frozen(distances.ravel()), roster, found)

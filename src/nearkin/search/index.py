@@ -26,7 +26,7 @@ class Index:
 
     `X` is a dense array or a SciPy sparse matrix. It is copied, unless `copy` is False or it is a
     memory map. `p` is Minkowski's power; `metric_params` holds `w`, `V` or `VI`. `n_jobs=None` uses
-    all the cores that threadpoolctl allows.
+    all the cores that threadpoolctl allows. `device` names a PyTorch device to screen on.
     """
 
     def __init__(
@@ -38,13 +38,16 @@ class Index:
         metric_params: dict[str, Any] | None = None,
         copy: bool = True,
         n_jobs: int | None = None,
+        device: str | None = None,
     ):
         threads.check_jobs(n_jobs)
         self.n_jobs = n_jobs
         rows = matrices.as_matrix(X, "X")
         rule = metrics.resolve(metric, rows, p, metric_params)
         blank = rows[:0].astype(matrices.stored_dtype(rows.dtype))
-        self.snapshot = Snapshot(rule, blank, (), size=0, next_id=0)
+        self.snapshot = Snapshot(
+            rule, blank, (), size=0, next_id=0, device=_checked(device, rule, blank)
+        )
         self._append(rows, "X", copy and not isinstance(X, np.memmap))
 
     def __len__(self) -> int:
@@ -116,7 +119,7 @@ class Index:
         """Build the engines now, rather than when enough queries have come to pay for them."""
         for part in self.snapshot.segments:
             if planner.worth_preparing(part.metric, part.rows, len(part)):
-                part.prepare(len(part), k, self.n_jobs)
+                part.prepare(len(part), k, self.n_jobs, self.snapshot.device)
         return self
 
     def add(self, rows: Any) -> np.ndarray:
@@ -145,7 +148,9 @@ class Index:
         ):
             segments[-2:] = segment.rewrite(segments[-2:], old.version)
         size, next_id = old.size + len(ids), old.next_id + len(ids)
-        self.snapshot = Snapshot(old.metric, blank, tuple(segments), size, next_id, old.version)
+        self.snapshot = old._replace(
+            blank=blank, segments=tuple(segments), size=size, next_id=next_id
+        )
         return ids
 
     def remove(self, ids: Any) -> None:
@@ -187,20 +192,21 @@ class Index:
             }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], n_jobs: int | None = None) -> "Index":
+    def from_state(
+        cls, state: dict[str, Any], n_jobs: int | None = None, device: str | None = None
+    ) -> "Index":
         index, metric = cls.__new__(cls), metrics.Metric(**state["metric"])
-        segments = tuple(Segment.from_state(metric, part) for part in state["segments"])
+        segments = tuple(Segment.from_state(metric, part, device) for part in state["segments"])
         blank = matrices.from_state(state["blank"])
-        index.snapshot = Snapshot(
-            metric, blank, segments, sum(map(len, segments)), state["next_id"]
-        )
+        size, device = sum(map(len, segments)), _checked(device, metric, blank)
+        index.snapshot = Snapshot(metric, blank, segments, size, state["next_id"], device=device)
         index.n_jobs = n_jobs
         for ids in filter(len, state["removed"]):
             index.remove(ids)
         return index
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).from_state, (self.state(), self.n_jobs)
+        return type(self).from_state, (self.state(), self.n_jobs, self.snapshot.device)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the index, atomically, with the engines that it has built so far."""
@@ -211,11 +217,21 @@ class Index:
         storage.save(path, "index", self.state())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], n_jobs: int | None = None) -> "Index":
+    def load(
+        cls, path: str | os.PathLike[str], n_jobs: int | None = None, device: str | None = None
+    ) -> "Index":
         """Open a saved index. A large one is memory-mapped."""
         from nearkin import storage
 
-        return cls.from_state(storage.load(path, "index"), n_jobs)
+        return cls.from_state(storage.load(path, "index"), n_jobs, device)
+
+
+def _checked(device: Any, metric: metrics.Metric, blank: Matrix) -> str | None:
+    if device is None:
+        return None
+    from nearkin.search.device import check_device
+
+    return check_device(device, metric, blank)
 
 
 def check_k(k: Any, rows: float, self_join: bool = False) -> int:

@@ -71,7 +71,6 @@ class InvertedEngine(Engine):
 def _sizes(metric: Metric, points: Points) -> np.ndarray:
     """Norms (in L2, their squares), less all that rounding could cost a score."""
     values, reach = points.values, embedding.reach(metric)
-    assert reach is not None
     if metric.name == "cosine":  # An empty row is at 1 from all, like a unit row on its own axis.
         sizes = np.ones(values.shape[0])
     elif reach.norm == bounds.L2:

@@ -139,7 +139,7 @@ def store(matrix: Matrix, name: str, allow_nan: bool, copy: bool, n_jobs: int | 
 
 
 def _as_bytes(matrix: np.ndarray, blocks: list[slice], workers: int) -> np.ndarray | None:
-    """Pixels and counts often come as floats. As bytes they are the same values, quicker to read."""
+    """Pixels and counts often come as floats. As bytes they are the same, and quicker to read."""
     first = matrix[:8]
     if not ((first >= 0) & (first <= 255) & (first == np.floor(first))).all():
         return None

@@ -75,15 +75,28 @@ def unprepared(metric: Metric, rows: Matrix, members: np.ndarray) -> Engine:
 
 
 def prepare(
-    metric: Metric, rows: Matrix, members: np.ndarray, queries: int, k: int, n_jobs: int | None
+    metric: Metric,
+    rows: Matrix,
+    members: np.ndarray,
+    queries: int,
+    k: int,
+    n_jobs: int | None,
+    device: str | None,
 ) -> Engine:
-    reach, workers = embedding.reach(metric), threads.thread_count(n_jobs)
-    if reach is None or len(members) < 100:
+    workers = threads.thread_count(n_jobs)
+    if not embedding.has_bound(metric) or len(members) < 100:
         return unprepared(metric, rows, members)
     with threads.serial_blas():
         if matrices.is_sparse(rows):
-            if reach.norm != LINF:
+            if embedding.reach(metric).norm != LINF:
                 return engine_class("inverted").build(metric, rows, members)
+        elif device and metric.width <= _WIDEST_SCREEN:
+            from nearkin.search.device import CELL_SIZE, DeviceEngine
+
+            build = engine_class("screen").build
+            return DeviceEngine(
+                build(metric, rows, members, queries, k, workers, CELL_SIZE), device
+            )
         elif metric.name == "hamming" and not np.isin(rows[:: len(rows) // 64], (0, 1)).all():
             pass  # The bound sees only which values are zero.
         elif metric.width <= _TREE_WIDTH:

@@ -82,7 +82,10 @@ def choose(
     spread = np.median(np.abs(sample[:: len(sample) // 32] - centre).max(axis=1))
     if not (1e-36 < spread < 1e36 and np.abs(centre).max() < 1e37):
         return None
-    centre, scale = centre.astype(np.float32), np.float32([2.0 ** -np.round(np.log2(spread))])
+    centre, scale = (
+        centre.astype(np.float32),
+        np.full(1, 2.0 ** -np.round(np.log2(spread)), np.float32),
+    )
     centred = np.clip((sample - centre) * scale, -1e6, 1e6).astype(np.float32)
     if norm == L2:
         options = _principal_options(centred, widths, workers)
@@ -135,7 +138,9 @@ def _principal_axes(centred: np.ndarray, count: int, workers: int) -> np.ndarray
 
     def spread_along(basis: np.ndarray) -> np.ndarray:
         parts = threads.slices(len(units), -(-len(units) // workers))
-        return sum(threads.run(lambda part: units[part].T @ (units[part] @ basis), parts, workers))
+        return np.sum(
+            threads.run(lambda part: units[part].T @ (units[part] @ basis), parts, workers), axis=0
+        )
 
     def orthonormal(basis: np.ndarray) -> np.ndarray:
         basis = basis.astype(np.float64)

@@ -32,9 +32,9 @@ class ScreenEngine(Engine):
         queries: int,
         k: int,
         workers: int,
+        cell_size: int | None = None,
     ) -> "ScreenEngine":
         reach = embedding.reach(metric)
-        assert reach is not None
         size = min(len(members), projection.SAMPLE_SIZE)
         chosen = np.random.default_rng(0).choice(members, size, replace=False)
         sample = embedding.embed(metric, rows[chosen]).values
@@ -44,7 +44,9 @@ class ScreenEngine(Engine):
         source = _Source(metric, rows, members, shortener, workers)
         axes = _guide_axes(source.take(np.searchsorted(members, chosen[:128])).values)
         guides = source.columns(axes)
-        order, nodes, cuts = splits.grow(guides, _cell_size(guides, source.width), workers)
+        order, nodes, cuts = splits.grow(
+            guides, cell_size or _cell_size(guides, source.width), workers
+        )
         cells = _fill(source, order, nodes, axes, reach.norm, workers)
         parts = {"cells": cells._asdict(), "nodes": nodes, "cuts": cuts}
         return cls(metric, rows, {**parts, "projection": shortener and shortener._asdict()})
@@ -53,7 +55,6 @@ class ScreenEngine(Engine):
         self._cells = Cells(**{name: frozen(part) for name, part in parts["cells"].items()})
         self._projection = parts["projection"] and Projection(**parts["projection"])
         reach = embedding.reach(self.metric)
-        assert reach is not None
         stretch = self._projection.stretch if self._projection else 1.0
         self._reach = reach._replace(factor=reach.factor * stretch)
         self._largest_cell = int(np.diff(self._cells.starts).max())
@@ -73,7 +74,7 @@ class ScreenEngine(Engine):
     def search(self, queries: np.ndarray, roster: Roster, found: Found) -> None:
         cells, reach, count = self._cells, self._reach, len(queries)
         points, errors = self._points(queries)
-        points, cell_count = _padded(points), len(cells.frames)
+        points, cell_count = padded(points), len(cells.frames)
         gaps, rounds = np.empty((count, cell_count)), np.empty((cell_count, count), np.uint8)
         scratch = np.empty(cell_count), np.empty(screen.ROUND_ENDS[-1], np.int64)
         guides = points.take(cells.guide_axes, axis=1)
@@ -160,7 +161,7 @@ def _cell_size(guides: np.ndarray, width: int) -> int:
     return 1024
 
 
-def _padded(points: np.ndarray) -> np.ndarray:
+def padded(points: np.ndarray) -> np.ndarray:
     if points.shape[1] % codes.LANES == 0:
         return frozen(np.ascontiguousarray(points, np.float64))
     padded = np.zeros((len(points), -(-points.shape[1] // codes.LANES) * codes.LANES))
@@ -192,9 +193,7 @@ def _fill(
     def fill(some: slice) -> None:
         points, errors = source.take(order[leaves[some.start, START] : leaves[some.stop - 1, STOP]])
         scratch = np.empty((3, width)), np.empty(width, np.float32), np.zeros(codes.FACTS)
-        fill_cells(
-            cells, some.start, sizes[some], _padded(points), errors, norm, routines, *scratch
-        )
+        fill_cells(cells, some.start, sizes[some], padded(points), errors, norm, routines, *scratch)
 
     group = max(1, _BLOCK_VALUES // (width * int(sizes.mean())))
     threads.run(

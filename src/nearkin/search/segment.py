@@ -39,14 +39,14 @@ class Segment:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def plan(self, queries: int, k: int, n_jobs: int | None) -> Plan:
+    def plan(self, queries: int, k: int, n_jobs: int | None, device: str | None) -> Plan:
         """Prepare an engine once the queries so far, with these, would have paid for it."""
         plan = self._plan
         if plan is not None and plan.prepared:
             return plan
         self._queries_seen += queries
-        if planner.worth_preparing(self.metric, self.rows, self._queries_seen):
-            return self.prepare(self._queries_seen, k, n_jobs)
+        if device or planner.worth_preparing(self.metric, self.rows, self._queries_seen):
+            return self.prepare(self._queries_seen, k, n_jobs, device)
         if plan is None:
             engine = planner.unprepared(
                 self.metric, self.rows, np.arange(len(self), dtype=np.int32)
@@ -54,11 +54,13 @@ class Segment:
             self._plan = plan = Plan(engine, NO_INT32, prepared=False)
         return plan
 
-    def prepare(self, queries: int, k: int, n_jobs: int | None) -> Plan:
+    def prepare(self, queries: int, k: int, n_jobs: int | None, device: str | None) -> Plan:
         with changing():
             if self._plan is None or not self._plan.prepared:
                 members, next_twin = self._collapse_twins()
-                engine = planner.prepare(self.metric, self.rows, members, queries, k, n_jobs)
+                engine = planner.prepare(
+                    self.metric, self.rows, members, queries, k, n_jobs, device
+                )
                 self._plan = Plan(engine, frozen(next_twin), prepared=True)
             return self._plan
 
@@ -113,10 +115,10 @@ class Segment:
         return state
 
     @classmethod
-    def from_state(cls, metric: Metric, state: dict[str, Any]) -> "Segment":
+    def from_state(cls, metric: Metric, state: dict[str, Any], device: str | None) -> "Segment":
         rows, ids = matrices.from_state(state["rows"]), state["ids"]
         segment = cls(metric, rows, ids + np.arange(rows.shape[0]) if np.isscalar(ids) else ids)
-        if "engine" in state:
+        if "engine" in state and not device:
             engine = planner.engine_class(state["engine"])(metric, rows, state["parts"])
             segment._plan = Plan(engine, frozen(state["next_twin"]), prepared=True)
         return segment

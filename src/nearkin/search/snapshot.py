@@ -41,7 +41,9 @@ class Batch(NamedTuple):
     rosters: list[Roster]
 
     def twins(self, ids: np.ndarray) -> Twins | None:
-        sets, sizes, members = None, [], []
+        sets: np.ndarray | None = None
+        sizes: list[np.ndarray] = []
+        members = []
         for roster in self.rosters:
             if not len(roster.next_twin):
                 continue
@@ -70,6 +72,7 @@ class Snapshot(NamedTuple):
     size: int
     next_id: int
     version: int = 0
+    device: str | None = None
 
     def live_ids(self) -> np.ndarray:
         ids = [segment.ids[segment.live(self.version)] for segment in self.segments]
@@ -116,7 +119,7 @@ class Snapshot(NamedTuple):
         count = queries.shape[0]
         if not count:
             return
-        plans = [segment.plan(count, request.k, n_jobs) for segment in self.segments]
+        plans = [segment.plan(count, request.k, n_jobs, self.device) for segment in self.segments]
         engines = [plan.engine for plan in plans]
         rosters = [
             s.roster(plan, self.version) for s, plan in zip(self.segments, plans, strict=True)
