@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 # smallest arrays are checked, up to this many bytes in all.
 CHECKED_BYTES = 256 * 2**20
 
-_MAGIC = b"\x89NEARKIN"
+MAGIC = b"\x89NEARKIN"
 _ALIGNMENT = 64
 # Magic, kind, format version, then the catalogue's checksum, offset and length.
 _HEADER = struct.Struct("<8s16sIIQQ")
@@ -151,7 +151,7 @@ def _write(file: BinaryIO, kind: str, state: Any) -> None:
     place = (zlib.crc32(catalogue), file.tell(), len(catalogue))
     file.write(catalogue)
     file.seek(0)
-    file.write(_HEADER.pack(_MAGIC, kind.encode(), FORMAT_VERSION, *place))
+    file.write(_HEADER.pack(MAGIC, kind.encode(), FORMAT_VERSION, *place))
 
 
 def _sync_folder(folder: Path) -> None:
@@ -165,7 +165,7 @@ def _sync_folder(folder: Path) -> None:
 
 
 def _kind_of(start: bytes) -> str | None:
-    if len(start) < _HEADER.size or not start.startswith(_MAGIC):
+    if len(start) < _HEADER.size or not start.startswith(MAGIC):
         return None
     return _HEADER.unpack_from(start)[1].rstrip(b"\0").decode(errors="replace")
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from nearkin import progress
+from nearkin.cli.startup import prepare_process
 from nearkin.cli.terminal import note, printable
 from nearkin.errors import InputError, MissingExtraError
 
@@ -21,13 +22,15 @@ class _Notes(logging.Handler):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command, and return its exit status."""
+    """Run one command, and return its exit status. Without `argv`, this is the whole program."""
     arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     notes, log = _Notes(), logging.getLogger("nearkin")
     log.addHandler(notes)
     try:
+        if argv is None:
+            prepare_process()
         with progress.showing():
             status = arguments.run(arguments)
         sys.stdout.flush()

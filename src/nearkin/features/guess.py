@@ -29,8 +29,15 @@ _ID_NAME = re.compile(
 )
 _COUNTER_NAME = re.compile(
     r"(?i)^(?:#|index|idx|row|row ?names?|unnamed: ?0|key|serial)$"
+    r"|^(?:obs|observation|record|case|sample|subject|participant|respondent|s[lr]?\.? ?no)$"
     r"|(?:^|[\W_])(?:no|nr|number|code)\.?$"
 )
+_QUANTITY_NAME = re.compile(
+    r"(?i)(?:^|[\W_])(?:age|year|month|week|day|hour|minute|second|time|dose|dosage|depth|height"
+    r"|weight|length|size|distance|speed|temp|temperature|price|amount|level|score|percent)s?"
+    r"(?:$|[\W_])|\w ?[(\[].+[)\]]$"
+)
+_MOST_STEPS = 150  # An age or a dose seldom has more values than this with none of them repeated.
 
 
 def guess_kind(data: Dataset, name: str) -> str:
@@ -103,7 +110,10 @@ def is_id(data: Dataset, name: str, values: np.ndarray) -> bool:
     # Measurements in so narrow a range would have repeated several times by chance.
     chance_repeats = len(values) ** 2 / (2 * (np.ptp(values) + 1))
     years = values.min() > 1500 and values.max() < 2200
-    return variety == 1 and chance_repeats > 7 and not years
+    if variety < 1 or chance_repeats <= 7 or years or _QUANTITY_NAME.search(name):
+        return False
+    # A short series has one row for each step too, but only a counter starts at 1, 101 or 5001.
+    return len(values) > _MOST_STEPS or values.min() % 100 <= 3
 
 
 def names_an_id(name: str) -> bool:

@@ -47,6 +47,7 @@ def plan_table(data: Dataset, plain: bool, overrides: Overrides) -> TablePlan:
     )
     share = _INDICATOR_CELLS // (len(data) * max(1, list(kinds.values()).count("category")))
     most_levels = int(np.clip(share, *_LEVEL_RANGE))
+    alone = sum(kind not in (guess.EMPTY, guess.NAMES) for kind in kinds.values()) == 1
     columns: list[Column] = []
     for name, kind in kinds.items():
         column: Column | str = kind
@@ -54,7 +55,7 @@ def plan_table(data: Dataset, plain: bool, overrides: Overrides) -> TablePlan:
             values = read_numbers(data, name, data.table[name], marks[name])
             column = _unusable(values) or NumberColumn.fit(name, values, plain)
             if name not in roles and not isinstance(column, str):
-                if len(kinds) > 1 and guess.is_id(data, name, values):
+                if not alone and guess.is_id(data, name, values):
                     column = guess.ID
                 elif guess.names_an_id(name) and (values == np.floor(values)).all() and not plain:
                     kind = kinds[name] = "category"  # A shop's number is no quantity.

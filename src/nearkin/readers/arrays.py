@@ -159,21 +159,25 @@ def _samples_first(rows: Any, labels: Any, widths: Any, matlab: bool) -> Any:
     return rows.T if rows.ndim == 2 else np.moveaxis(rows, -1, 0)
 
 
+def with_idx_test(data: Dataset, path: Path, like: Schema | None) -> Dataset:
+    """Attach the test images that stand beside a file of training images."""
+    for prefix in ("t10k", "test"):
+        if test := _sibling(path, path.name.replace("train", prefix)):
+            with open_bytes(test) as stream:
+                data = replace(data, test=read_idx(stream, test, str(test), like))
+            return data if like else data.noting(f"The test set is {test.name}, beside it.")
+    return data
+
+
 def read_idx(stream: IO[bytes], path: Path, source: str, like: Schema | None) -> Dataset:
-    """Read images, with the label file and the test files that stand beside them."""
+    """Read images, with the label file that stands beside them."""
     if "labels" in path.name:
         raise InputError(f"{source} holds labels. Give the file of images beside it")
     labels = None
     if beside := _sibling(path, path.name.replace("images", "labels").replace("idx3", "idx1")):
         with open_bytes(beside) as more:
             labels = _idx_array(more.read(), beside)
-    data = from_array(_idx_array(stream.read(), path), source, like, labels)
-    for prefix in ("t10k", "test") if like is None else ():
-        if test := _sibling(path, path.name.replace("train", prefix)):
-            with open_bytes(test) as more:
-                data = replace(data, test=read_idx(more, test, str(test), None))
-            return data.noting(f"The test set is {test.name}, beside it.")
-    return data
+    return from_array(_idx_array(stream.read(), path), source, like, labels)
 
 
 def _sibling(path: Path, name: str) -> Path | None:

@@ -78,6 +78,8 @@ def read_dates(data: Dataset, name: str, order: str | None) -> np.ndarray:
     cells, missing = text.to_pandas(), is_missing(words)
     serial = pc.if_else(pc.match_substring_regex(words, r"^\d{5}(\.\d+)?$"), words, "nan")
     days = np.asarray(serial.cast(pa.float64())) - _SPREADSHEET_1970
+    epoch = pc.if_else(pc.match_substring_regex(words, r"^-?\d{12,13}$"), words, "nan")
+    days = np.fmax(days, np.asarray(epoch.cast(pa.float64())) / 86_400_000)  # As JSON has them.
     # The lenient parser would swap a month above 12 with the day, so it gets only sound months.
     sound = looks_like_date(words) & ~mask(
         pc.match_substring_regex(text, r"^\d{4}[-/.](1[3-9]|[2-9]\d)")

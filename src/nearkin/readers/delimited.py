@@ -36,8 +36,8 @@ def read_delimited(
     if separator == " ":
         blocks, mark = map(spaces_to_tabs, blocks), "\t"
     rows = (_without_empty_rows(block, mark) for block in records(blocks, mark))
-    top, empty = next((pair for pair in rows if len(pair[0])), (None, None))
-    if top is None:
+    top, empty = next((pair for pair in rows if len(pair[0])), (first[:0], first[:0]))
+    if not top:
         return
     heading = find_heading(head_cells(top, mark), source, options.header, like)
     notes = _skipped(top[: heading.titles], source)
@@ -45,8 +45,10 @@ def read_delimited(
         notes += (f"Took line {top.numbers[heading.titles]} of {source} as column names.",)
     header_line = top.text[heading.titles] if heading.named else None
     for block, gaps in chain([(top[heading.first_data_row :], empty)], rows):
-        if like is not None and gaps:  # These get no prediction, which shifts the later ones.
-            notes += _skipped(gaps, source)
+        if like is not None:  # These get no prediction, which shifts the later ones.
+            notes += _skipped(gaps[gaps.numbers > top.numbers[heading.titles]], source)
+            if len(heading.names) == 1:
+                notes += _skipped(_blank_lines(block), source)
         if header_line is not None and len(heading.names) > 1:  # Files joined end to end.
             repeats = np.asarray(pc.equal(block.text, header_line), bool)
             block, notes = block[~repeats], notes + _skipped(block[repeats], source)
@@ -113,9 +115,16 @@ def parse_records(
 
 
 def _without_empty_rows(block: Lines, mark: str) -> tuple[Lines, Lines]:
-    """The rows that hold a value, and the rows of bare separators between them."""
+    """The rows that hold a value, and the rows of bare separators above the last of them."""
     filled = ~block.matching(rf'^(?:[\s\x{{{ord(mark):x}}}]|"")*$')
-    return block[filled], block[~filled & (filled.cumsum() > 1) & (filled[::-1].cumsum()[::-1] > 0)]
+    return block[filled], block[~filled & (filled[::-1].cumsum()[::-1] > 0)]
+
+
+def _blank_lines(block: Lines) -> Lines:
+    """The lines between records. In a table of one column, each may be a row with no value."""
+    heights = np.asarray(pc.count_substring(block.text, "\n")) + 1
+    numbers = (block.numbers + heights)[:-1][np.diff(block.numbers) > heights[:-1]]
+    return Lines(pa.repeat("", len(numbers)), numbers)
 
 
 def _skipped(lines: Lines, source: str) -> tuple[str, ...]:

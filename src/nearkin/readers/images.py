@@ -1,5 +1,8 @@
 """Decode an image file into upright 8-bit pixels."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +17,7 @@ IMAGE_SUFFIXES = frozenset(
     | {".tif", ".tiff", ".webp"}
     | _HEIF_SUFFIXES
 )
-
-# Pillow's own limit would refuse the 200 MP photos that phones take.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+_limit_lock = threading.Lock()
 
 
 def load_image(path: str | Path, max_side: int | None = None) -> Image.Image:
@@ -30,7 +30,7 @@ def load_image(path: str | Path, max_side: int | None = None) -> Image.Image:
         import_extra("pillow_heif", "faces").register_heif_opener()
     too_large = InputError(f"{path}: the image has over {MAX_PIXELS // 10**6} megapixels")
     try:
-        with Image.open(path) as opened:
+        with _opened(path) as opened:
             size = opened.size
             if size[0] * size[1] > MAX_PIXELS:
                 raise too_large
@@ -51,6 +51,23 @@ def load_image(path: str | Path, max_side: int | None = None) -> Image.Image:
     if max_side:
         image.thumbnail((max_side, max_side))
     return image
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[Image.Image]:
+    """Open an image under our own limit: Pillow's would refuse the 200 MP photos of phones.
+
+    Pillow's is one setting for the whole process, so it is lifted no longer than it has to be.
+    """
+    with ExitStack() as lifted:
+        lifted.enter_context(_limit_lock)
+        usual = Image.MAX_IMAGE_PIXELS
+        lifted.callback(setattr, Image, "MAX_IMAGE_PIXELS", usual)
+        Image.MAX_IMAGE_PIXELS = usual and max(usual, MAX_PIXELS)
+        with Image.open(path) as image:
+            if usual is None or image.width * image.height <= usual:
+                lifted.close()
+            yield image
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:

@@ -16,19 +16,20 @@ from nearkin.readers.frames import from_arrow
 from nearkin.readers.lines import Lines
 from nearkin.readers.schema import Schema
 
+_HOLDS_TABLE = r'":\s*\[\s*\{\s*"|^\s*\{\s*"[^"]*":\s*\{\s*"\d+":'
+
 
 def read_json(blocks: Iterator[Lines], source: str, like: Schema | None) -> Iterator[Dataset]:
     blocks = (block.replacing(r"^\s*(//|```).*", "") for block in blocks)
     first = next(blocks)
     blocks = chain([first], blocks)
-    if not first[first.matching(r"\S")][:1].matching(r"^\s*\{.*\}\s*$").all():
+    filled = first[first.matching(r"\S")]
+    one_line = len(filled) == 1 and filled.matching(_HOLDS_TABLE).all()
+    if one_line or not filled[:1].matching(r"^\s*\{.*\}\s*$").all():
         text = "\n".join(line for block in blocks for line in block.text.to_pylist())
         records = _parse(text, source, 1)
-        if isinstance(records, dict):  # Either a wrapper around the list, or a single record.
-            lists = [
-                v for v in records.values() if isinstance(v, list) and v and isinstance(v[0], dict)
-            ]
-            records = lists[0] if len(lists) == 1 else [records]
+        if isinstance(records, dict):
+            records = _records_in(records)
         if records:
             yield _from_records(records, numbered(len(records)), source, "row")
         return
@@ -44,6 +45,16 @@ def read_json(blocks: Iterator[Lines], source: str, like: Schema | None) -> Iter
                     data, table=data.table.append_column(name, pa.nulls(len(data), pa.string()))
                 )
         yield data
+
+
+def _records_in(whole: dict[str, Any]) -> list[Any]:
+    """An object is a wrapper around a list, columns by row number as pandas writes, or a record."""
+    values = list(whole.values())
+    if values and all(isinstance(v, dict) and v and all(map(str.isdecimal, v)) for v in values):
+        rows = dict.fromkeys(chain.from_iterable(values))
+        return [{name: cells.get(row) for name, cells in whole.items()} for row in rows]
+    lists = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
+    return lists[0] if len(lists) == 1 else [whole]
 
 
 def _from_lines(block: Lines, source: str) -> Dataset:

@@ -35,6 +35,7 @@ from nearkin.readers.libsvm import looks_like_libsvm, read_libsvm
 from nearkin.readers.lines import encoding_of, open_bytes, read_lines
 from nearkin.readers.schema import Schema
 from nearkin.readers.target import split_target
+from nearkin.storage import MAGIC
 
 EMBEDDED = {"iris": "species", "breast-cancer": "diagnosis", "wine": "cultivar", "digits": "digit"}
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -90,9 +91,13 @@ def _from_memory(source: Any, like: Schema | None) -> Dataset:
         )
         source = source.to_frame().T.infer_objects() if one_row else source.to_frame()
     if hasattr(source, "iloc"):
+        if like is not None and set(source.index.names) & (set(like.columns) - set(source)):
+            source = source.reset_index(allow_duplicates=True)
         return frames.from_pandas(source)
     if hasattr(source, "__arrow_c_stream__"):
         return frames.from_arrow(pa.table(source), "the data frame")
+    if source is None or hasattr(source, "read"):
+        raise InputError(f"give a path, a frame or an array, not {type(source).__name__}")
     try:
         rows = source if hasattr(source, "tocsr") else np.asarray(source)
     except ValueError as error:
@@ -107,7 +112,9 @@ def _read_path(
         if source in EMBEDDED and not path.is_file():
             yield _read_embedded(source, like)
         elif path.is_dir() and (idx := sorted(path.glob("*train*images*ubyte*"))):
-            yield from _read_file(idx[0], str(idx[0]), options, like)
+            with open_bytes(idx[0]) as stream:
+                data = arrays.read_idx(stream, idx[0], str(idx[0]), like)
+            yield arrays.with_idx_test(data, idx[0], like)
         else:
             yield from _read_file(path, source, options, like)
     except InputError:
@@ -149,13 +156,19 @@ def _read_file(
         head = stream.peek()
         zipped = head.startswith(_WORKBOOKS)
         if arrays.IDX_SIGNATURE.match(head):
-            yield arrays.read_idx(stream, path, source, like)
+            data = arrays.read_idx(stream, path, source, like)
+            # A file that is named to be predicted or scored is the one that is meant.
+            yield data if like else arrays.with_idx_test(data, path, None)
         elif head.startswith(b"\x93NUMPY") or (zipped and b".npy" in head[:300]):
             yield arrays.read_numpy(_seekable(stream), source, like)
         elif head.startswith(b"MATLAB ") or (path.suffix.lower() == ".mat" and b"\0" in head[:20]):
             yield arrays.read_matlab(_seekable(stream), source, like)
         elif head.startswith(b"PAR1\x15"):
             yield from frames.read_parquet(_seekable(stream), source)
+        elif head.startswith(b"ARROW1\0\0"):
+            yield frames.from_arrow(pa.ipc.open_file(_seekable(stream)).read_all(), source)
+        elif head.startswith(MAGIC):
+            raise InputError(f"{source} is a nearkin model or gallery, not data")
         elif zipped and path.suffix.lower() == ".zip":
             raise InputError(f"{source} is a ZIP archive. Unpack it first")
         elif zipped:

@@ -114,6 +114,7 @@ class Schema:
                 names = listing(data.columns, 4)
                 data = data.noting(f"The model has no column names, so {names} go by order.")
         assert data.table is not None
+        self._refuse_doubles(data, found)
         labels = data.table[found.pop(self.target)] if self.target in found else data.labels
         table = data.table.select(list(found.values())).rename_columns(list(found))
         return replace(data, table=table, labels=labels, target=self.target, named=True)
@@ -129,6 +130,17 @@ class Schema:
             if len(alike) == 1:
                 found[name] = alike[0]
         return found
+
+    def _refuse_doubles(self, data: Dataset, found: dict[str, str]) -> None:
+        """A reader calls the second of two columns "x" by its position, such as "x (5)"."""
+        assert data.table is not None
+        used = {found.get(name) for name in (*self.needed, self.target or "")}
+        taken = set(found.values())
+        for position, column in enumerate(data.columns, 1):
+            name = column.removesuffix(f" ({position})")
+            doubled = name != column and name in used and column not in taken
+            if doubled and not data.table[name].equals(data.table[column]):
+                raise InputError(f"{data.source} has two different columns called {name!r}")
 
     def _by_position(self, data: Dataset, label_column: str | None) -> dict[str, str]:
         columns, layouts = data.columns, self.layouts()

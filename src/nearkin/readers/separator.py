@@ -58,8 +58,11 @@ def spaces_to_tabs(block: Lines) -> Lines:
 def head_cells(block: Lines, mark: str) -> list[list[str]]:
     """The cells of the first records."""
     head = block.text[:HEAD_ROWS].to_pylist()
-    csv.field_size_limit(max(csv.field_size_limit(), *map(len, head)))
-    return [next(csv.reader([line], delimiter=mark), [""]) for line in head]
+    usual = csv.field_size_limit(max(csv.field_size_limit(), *map(len, head)))
+    try:
+        return [next(csv.reader([line], delimiter=mark), [""]) for line in head]
+    finally:
+        csv.field_size_limit(usual)
 
 
 def _split(sample: Lines, separator: str) -> _Split | None:

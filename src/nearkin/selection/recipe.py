@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # Its submodules load on first use.
 
 from nearkin import progress
 from nearkin.features.features import Features
+from nearkin.search.matrices import is_sparse
 from nearkin.selection.blocks import BLOCKS
 from nearkin.selection.sample import Sample, chunks
 from nearkin.selection.steps import Step
@@ -39,7 +40,7 @@ class Representation:
             for batch in batches:
                 parts.append(self.assemble(Outputs(features[batch], self.steps)))
                 advance(1)
-        return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.vstack(parts)
+        return scipy.sparse.vstack(parts, format="csr") if is_sparse(parts[0]) else np.vstack(parts)
 
     def assemble(self, outputs: Outputs) -> Any:
         """Put the blocks together, from outputs that other representations may share."""
@@ -47,8 +48,10 @@ class Representation:
             parts = [outputs[name] * factor for name, factor in self.factors.items()]
         else:
             parts = [part for part in (outputs["dense"], outputs["text"]) if part is not None]
-        if any(sparse.issparse(part) for part in parts):
-            return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+        if any(is_sparse(part) for part in parts):
+            return scipy.sparse.hstack(
+                [scipy.sparse.csr_array(part) for part in parts], format="csr"
+            )
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def state(self) -> dict[str, Any]:

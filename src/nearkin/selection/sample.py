@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # Its submodules load on first use.
 
 from nearkin.features.features import Features
 from nearkin.kernels.linear import project
@@ -73,7 +73,7 @@ class Sample:
     def group_means(self, rows: Any) -> Any:
         """The mean of the rows in each group; sparse if they are."""
         shares = (1 / self.group_sizes[self.groups]).astype(np.float32)
-        return sparse.csr_array((shares, (self.groups, np.arange(len(self))))) @ rows
+        return scipy.sparse.csr_array((shares, (self.groups, np.arange(len(self))))) @ rows
 
     @cached_property
     def responses(self) -> np.ndarray:

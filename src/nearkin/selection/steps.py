@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # Its submodules load on first use.
 
 from nearkin.features import images
 from nearkin.kernels.linear import project
@@ -138,12 +138,12 @@ class Terms(Step):
     weight: np.ndarray
 
     def __call__(self, rows: Any) -> Any:
-        weighted = sparse.csr_array(rows, dtype=np.float64, copy=True)
+        weighted = scipy.sparse.csr_array(rows, dtype=np.float64, copy=True)
         weighted.data *= self.weight[weighted.indices]
         lengths = np.sqrt(weighted.power(2) @ np.ones(rows.shape[1]))
         weighted.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(weighted.indptr))
-        empty = sparse.csr_array((lengths == 0)[:, None].astype(np.float64))
-        return sparse.hstack([weighted, empty], format="csr", dtype=np.float32)
+        empty = scipy.sparse.csr_array((lengths == 0)[:, None].astype(np.float64))
+        return scipy.sparse.hstack([weighted, empty], format="csr", dtype=np.float32)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
 from nearkin.features.features import Features
+from nearkin.search.matrices import is_sparse
 from nearkin.selection.blocks import BLOCKS
 from nearkin.selection.projections import WIDEST
 from nearkin.selection.sample import Sample, chunks
@@ -49,7 +49,7 @@ class Outputs:
 
     def _apply(self, name: str) -> Any:
         step, rows = self._steps[name], self[BLOCKS[name].source]
-        if sparse.issparse(rows):
+        if is_sparse(rows):
             return step(rows)
         parts = chunks(len(rows), max(rows.shape[1], WIDEST))
         return np.concatenate([step(rows[part]) for part in parts])
@@ -86,7 +86,7 @@ class Workshop:
     def spread(self, name: str) -> float:
         """The root mean square distance of a block's rows from their centre."""
         rows = self.steps[name](self.outputs[BLOCKS[name].source][:_SPREAD_ROWS])
-        if sparse.issparse(rows):
+        if is_sparse(rows):
             return 1.0  # Term rows have unit length.
         return float(np.sqrt(rows.var(axis=0, dtype=np.float64).sum())) or 1.0
 

@@ -1,13 +1,22 @@
 """Predictions as a pandas column of the same type as the labels that were trained on."""
 
-from typing import Any
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def label_type_of(source: Any, target: Any, name: str) -> dict[str, Any] | None:
     """Describe the dtype of labels that came from pandas, in a form that a model can save."""
+    if "pandas" not in sys.modules:  # Then nothing came from it, and it is slow to import.
+        return None
+    import pandas as pd
+
     if isinstance(target, pd.Series):
         dtype = target.dtype
     elif isinstance(source, pd.DataFrame):
@@ -23,6 +32,8 @@ def label_column(
     codes: np.ndarray, classes: np.ndarray, label_type: dict[str, Any] | None, nullable: bool
 ) -> pd.Series:
     """The labels for class codes. Where a code is -1, which needs `nullable`, none is given."""
+    import pandas as pd
+
     labels = pd.Series(classes)
     if label_type and "order" in label_type:
         places = {label: place for place, label in enumerate(label_type["order"])}

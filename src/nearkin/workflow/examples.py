@@ -8,12 +8,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # Its submodules load on first use.
 
 from nearkin.features.encoder import Encoder, Overrides
 from nearkin.features.features import Features
 from nearkin.readers.dataset import Dataset
 from nearkin.search.index import Index
+from nearkin.search.matrices import is_sparse
 from nearkin.workflow.twins import fingerprints
 
 
@@ -71,7 +72,7 @@ class Batch:
 
     def state(self) -> dict[str, Any]:
         matrix = self.matrix
-        if sparse.issparse(matrix):
+        if is_sparse(matrix):
             matrix = {"parts": [matrix.data, matrix.indices, matrix.indptr], "shape": matrix.shape}
         kept = ("ids", "fingerprints", "packed", "image_shape", "spelling")
         return {name: getattr(self, name) for name in kept} | {"matrix": matrix}
@@ -80,13 +81,13 @@ class Batch:
     def from_state(cls, state: dict[str, Any]) -> Batch:
         matrix = state["matrix"]
         if isinstance(matrix, dict):
-            matrix = sparse.csr_array(tuple(matrix["parts"]), shape=tuple(matrix["shape"]))
+            matrix = scipy.sparse.csr_array(tuple(matrix["parts"]), shape=tuple(matrix["shape"]))
         return cls(**state | {"matrix": matrix})
 
 
 def _same(matrix: Any, indexed: Any) -> bool:
     if matrix is None:
         return True
-    if matrix.shape != indexed.shape or sparse.issparse(matrix) != sparse.issparse(indexed):
+    if matrix.shape != indexed.shape or is_sparse(matrix) != is_sparse(indexed):
         return False
-    return (matrix != indexed).nnz == 0 if sparse.issparse(matrix) else (matrix == indexed).all()
+    return (matrix != indexed).nnz == 0 if is_sparse(matrix) else (matrix == indexed).all()

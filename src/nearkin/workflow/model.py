@@ -16,16 +16,24 @@ from nearkin.features.encoder import Encoder, Overrides
 from nearkin.features.features import Features
 from nearkin.readers.dataset import Dataset, listing
 from nearkin.readers.labels import Targets, match_labels
-from nearkin.readers.read import read, read_chunks
+from nearkin.readers.read import read_chunks
 from nearkin.readers.target import labelled_rows
 from nearkin.search.index import Index
 from nearkin.selection.calibration import Calibration
 from nearkin.selection.recipe import Representation
 from nearkin.workflow import wording
+from nearkin.workflow.classes import label_column
 from nearkin.workflow.evaluation import Evaluation, evaluate
 from nearkin.workflow.examples import Batch
 from nearkin.workflow.explanation import Explanation, explain
-from nearkin.workflow.inputs import read_labelled, rows_to_query, sort_options, tell
+from nearkin.workflow.inputs import (
+    check_whole_number,
+    read_labelled,
+    read_with_labels,
+    rows_to_query,
+    sort_options,
+    tell,
+)
 from nearkin.workflow.suspects import find_suspects
 
 if TYPE_CHECKING:
@@ -73,8 +81,6 @@ class Model:
         """A prediction and a confidence for each row. Below `min_confidence`, no prediction."""
         import pandas as pd
 
-        from nearkin.workflow.classes import label_column
-
         floor = self.confidence_floor(min_confidence)
         chunks: list[Answers] = []
         files: list[str] = []
@@ -93,7 +99,7 @@ class Model:
     def evaluate(
         self, data: Any, *, min_confidence: float | None = None, **options: Any
     ) -> Evaluation:
-        """Score the model on labelled rows."""
+        """Score the model on labelled rows, or on a pair of rows and labels."""
         floor = self.confidence_floor(min_confidence)
         reading, spelling = sort_options(options)
         rows = read_labelled(data, reading, self.encoder.schema)
@@ -119,7 +125,7 @@ class Model:
     def add(self, data: Any, **options: Any) -> np.ndarray:
         """Learn labelled rows, of new classes too, without choosing again. Returns their ids."""
         reading, spelling = sort_options(options)
-        rows = labelled_rows(read(data, reading, like=self.encoder.schema))
+        rows = labelled_rows(read_with_labels(data, reading, self.encoder.schema))
         targets = self.match(rows, spelling)
         features = self.encoder.transform(rows, spelling)
         tell(features.notes)
@@ -140,6 +146,8 @@ class Model:
     def remove(self, ids: int | Iterable[int]) -> None:
         """Erase training rows. Other rows keep their ids."""
         wanted = sorted(set(ids)) if isinstance(ids, Iterable) else [ids]
+        if any(isinstance(row_id, bool | np.bool_) for row_id in wanted):
+            raise InputError("remove takes row ids, not a mask: pass model.index.ids[mask]")
         known = np.isin(wanted, self.index.ids)
         if not known.all():
             unknown = [row_id for row_id, found in zip(wanted, known, strict=True) if not found]
@@ -213,8 +221,7 @@ class Model:
 
     def query_row(self, data: Any, row: int, **options: Any) -> tuple[Dataset, Features]:
         """One row, encoded among the rows around it, just as `predict` would encode it."""
-        if row < 0:
-            raise InputError(f"there is no row {row}")
+        check_whole_number("the row", row, least=0)
         passed = 0
         for rows, features in self.stream(data, **options):
             if row < passed + len(rows):

@@ -4,8 +4,6 @@ from dataclasses import asdict, replace
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
 from nearkin.errors import InputError
 from nearkin.features.encoder import Encoder, Overrides
 from nearkin.features.features import Features
@@ -18,9 +16,18 @@ from nearkin.selection.choose import Choice, choose
 from nearkin.workflow.classes import label_type_of
 from nearkin.workflow.evaluation import Evaluation, evaluate
 from nearkin.workflow.examples import Batch
-from nearkin.workflow.inputs import read_labelled, sort_options, tell, with_labels
+from nearkin.workflow.inputs import (
+    check_whole_number,
+    position_of,
+    read_labelled,
+    sort_options,
+    tell,
+    with_labels,
+)
 from nearkin.workflow.model import Model, check_min_confidence
 from nearkin.workflow.splitting import Split, split_rows
+
+_ROLES = {"drop", "keep", "numeric", "categorical", "text", "date"}
 
 
 def train(
@@ -39,18 +46,26 @@ def train(
 ) -> Model:
     """Choose a model, score it on rows that it has never seen, then refit it on all of `data`.
 
-    `data` and `test` are paths, frames or arrays. `target` is a column's name, its position from
-    1, or the labels themselves. `options` override the guesses of the reader (`separator`,
+    `data` and `test` are paths, frames or arrays; `test` may be a pair of rows and labels.
+    `target` is a column's name, its position from 1, or the labels themselves.
+    `options` override the guesses of the reader (`separator`,
     `header`, `encoding`, `sheet`) and of the encoder (`drop`, `keep`, `numeric`, `categorical`,
     `text`, `date`, `decimal`, `date_order`, `image_shape`).
     """
+    for role in _ROLES & options.keys():
+        columns = [options[role]] if isinstance(options[role], str | Integral) else options[role]
+        options[role] = [position_of(column, data) for column in columns]
     reading, overrides = sort_options(options)
-    _check_whole_number("the seed", seed, least=0)
+    check_whole_number("the seed", seed, least=0)
     if k is not None:
-        _check_whole_number("k", k, least=1)
+        check_whole_number("k", k, least=1)
     source = read(data, reading)
     by_column = target is None or isinstance(target, str | Integral)
-    rows = labelled_rows(split_target(source, target) if by_column else with_labels(source, target))
+    rows = labelled_rows(
+        split_target(source, position_of(target, data))
+        if by_column
+        else with_labels(source, target)
+    )
     targets = make_targets(rows, task, overrides.decimal)
     check_min_confidence(min_confidence, regression=targets.classes is None)
     if targets.classes is not None and len(targets.classes) < 2:
@@ -154,11 +169,6 @@ def _record(parts: Split, choice: Choice, evaluation: Evaluation | None) -> dict
         "curve": [[int(k), float(score)] for k, score in choice.curve.items()],
         "candidates": [asdict(candidate) for candidate in choice.candidates],
     }
-
-
-def _check_whole_number(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
 
 
 def _check_k(k: int | None, parts: Split) -> None:
