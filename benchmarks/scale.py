@@ -1,7 +1,7 @@
 """Search beyond memory and beyond one process. Linux only, as memory is read from /proc.
 
-Run `python -m benchmarks.scale [SECTION...]`. It needs 6 GB free in the temporary folder, which must
-be on a disk. FASHION_MNIST names the folder of the four IDX files.
+Run `python -m benchmarks.scale [SECTION...]`. It needs 6 GB free in the temporary folder, which
+must be on a disk. FASHION_MNIST names the folder of the four IDX files.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import re
 import tempfile
 import threading
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -95,6 +96,7 @@ def workers(folder, scale):
 
     from nearkin.distributed import DistributedIndex
 
+    warnings.filterwarnings("ignore", "Sending large graph")
     rows, queries = fashion_images("train", scale), fashion_images("t10k", scale)
     alone = nearkin.Index(rows, n_jobs=2).prepare(K)
     expected = alone.search(queries, K)
@@ -166,7 +168,7 @@ def first_query(path):
 
 def saved(folder, scale):
     path = (folder / "model.knn").resolve()
-    in_new_process(save_model, path, int(1_500_000 * scale))
+    in_new_process(save_model, path, int(600_000 * scale))
     in_new_process(first_query, path)  # Compiles any kernel that is not cached yet.
     *times, after_loading, after_first, private = in_new_process(first_query, path)
     print_header(

@@ -59,10 +59,9 @@ class DistributedKNeighborsClassifier(ClassifierMixin, BaseEstimator):
         chunks, columns = sources.label_chunks(y, X), self.columns
         if isinstance(y, str) and columns is None:
             columns = [name for name in sources.parquet_columns(X) if name != y]
-        options = {"p": self.p, "metric_params": self.metric_params, "columns": columns}
-        index = DistributedIndex(
-            X, self.metric, **options, shard_bytes=self.shard_bytes, client=self.client
-        )
+        options: dict[str, Any] = {"p": self.p, "metric_params": self.metric_params}
+        options |= {"columns": columns, "shard_bytes": self.shard_bytes, "client": self.client}
+        index = DistributedIndex(X, self.metric, **options)
         check_k(self.n_neighbors, len(index))
         labels = _labels_by_shard(index, chunks)
         client = index.client

@@ -75,7 +75,7 @@ def within(shard: Shard, queries: Matrix, radius: float) -> Runs:
 
 
 def merge(k: float, with_ties: bool, *parts: Runs) -> Runs:
-    """Each query's k nearest entries. Equal distances keep the order of the parts, and so of ids."""
+    """Each query's k nearest entries. Ties keep the order of the parts, and so of ids."""
     queries = len(parts[0][0]) - 1
     owners = np.concatenate([np.repeat(np.arange(queries), np.diff(part[0])) for part in parts])
     columns = [np.concatenate(column) for column in zip(*(part[1:] for part in parts), strict=True)]
