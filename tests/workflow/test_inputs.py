@@ -136,3 +136,45 @@ def test_reading_leaves_the_hosts_limits_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
     assert load_image(tmp_path / "a.tif").size == (30, 30)
     assert Image.MAX_IMAGE_PIXELS == 100
+
+
+def test_an_extra_column_without_a_header_is_not_taken_for_labels(tmp_path):
+    model = nearkin.train("iris", **QUICK)
+    path = tmp_path / "new.csv"
+    for label in ("setosa", "?", "0", "unheard of"):
+        path.write_text(f"5.1,3.5,1.4,0.2,{label}\n")
+        assert model.predict(path).prediction.tolist() == ["setosa"]
+    path.write_text("1,5.1,3.5,1.4,0.2\n")
+    with pytest.raises(InputError, match="Remove the extra column"):
+        model.predict(path)
+
+
+def test_gaps_in_arrays_are_missing_values(model):
+    gap = model.explain(pd.DataFrame({"w": [np.nan], "colour": [""], "day": ["2020-01-01"]}))
+    none = model.explain([[None, None, "2020-01-01"]])
+    assert none.neighbours[0].distance == gap.neighbours[0].distance
+    numbers = nearkin.train(np.array([[0.0], [1], [2], [99]]), list("abcd"), drop=None, **QUICK)
+    assert numbers.predict(np.ma.masked_equal([[99], [0]], 99)).prediction[0] != "d"
+
+
+def test_a_structured_array_is_a_table(model, frame):
+    rows = frame.to_records(index=False)
+    assert model.predict(rows).prediction.tolist() == frame.kind.tolist()
+
+
+def test_a_row_of_totals_is_not_trained_on(tmp_path):
+    path = tmp_path / "sales.csv"
+    rows = "shop,area,sales\nShell,1,10.5\nEsso,2,20.25\nBP,4,31\n"
+    for last, kept in (("Total,7,61.75", 3), ("Total,3,25", 4)):
+        path.write_text(rows + last)
+        assert len(nearkin.train(path, "sales", **QUICK)) == kept
+
+
+def test_pixels_on_another_scale_are_refused():
+    pixels = np.random.default_rng(0).integers(0, 256, (10, 8, 8), np.uint8)
+    model = nearkin.train(pixels, np.arange(10) % 2, **QUICK)
+    assert model.predict(pixels * 1.0).equals(model.predict(pixels))
+    with pytest.raises(InputError, match="from 0 to 1"):
+        model.predict(pixels / 255)
+    with pytest.raises(InputError, match="from 0 to 255"):
+        nearkin.train(pixels / 255, np.arange(10) % 2, **QUICK).predict(pixels)

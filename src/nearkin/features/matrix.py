@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.errors import InputError
 from nearkin.features.features import Features
 from nearkin.features.pixels import find_image_shape
 from nearkin.readers.dataset import Dataset
@@ -73,6 +74,8 @@ class MatrixCoding:
                     row, str(column + 1), f"{rows[row, column]} is not a finite number"
                 )
             rows = np.where(np.isnan(rows), self.fills, rows)
+        if self.image_shape and data.origin_unit != "file" and rows.size:
+            self._check_scale(rows, data.source)
         if self.pixel_range and data.origin_unit == "file":
             rows = np.interp(rows, (0, 255), self.pixel_range)
             rows = rows.round() if self.dtype == "uint8" else rows
@@ -85,6 +88,14 @@ class MatrixCoding:
         sources = tuple(names) or tuple(f"column {i + 1}" for i in range(rows.shape[1]))
         dense = np.ascontiguousarray(rows, dtype)
         return Features(dense, None, ("number",) * len(sources), sources, self.image_shape)
+
+    def _check_scale(self, rows: np.ndarray, source: str) -> None:
+        """Arrays of pixels come from 0 to 1 or from 0 to 255. A mix-up would still get answers."""
+        if not self.pixel_range:
+            if self.dtype == "uint8" and rows.max() <= 1 and not _are_bytes(rows):
+                raise InputError(f"{source} has pixels from 0 to 1, and the model's go to 255")
+        elif self.pixel_range[1] <= 1 and rows.max() > _DIMMEST_WHITE and _are_bytes(rows):
+            raise InputError(f"{source} has pixels from 0 to 255, and the model's go to 1")
 
 
 def _are_bytes(rows: np.ndarray) -> bool:

@@ -47,6 +47,8 @@ def from_array(rows: Any, source: str, like: Schema | None, labels: Any = None) 
         raise InputError(f"{source}: cannot use an array of {rows.dtype} with shape {rows.shape}")
     data = Dataset(source, numbered(rows.shape[0]), matrix=rows, image_shape=shape)
     if rows.dtype.kind in "USO":
+        if rows.dtype.kind == "O":
+            rows = np.where(np.equal(rows, np.array(None)), "", rows)
         data = replace(data, matrix=rows.astype(str)).as_table()
     if labels is None:
         return data

@@ -37,6 +37,7 @@ class Dataset:
     target: str | None = None
     target_position: int | None = None  # Where the label column stood in the table, from 0.
     named: bool = True  # False if the table had no header: names are "column 1", "column 2", ...
+    by_order: bool = False  # Its columns were matched to a model's by position.
     image_shape: tuple[int, ...] | None = None  # (height, width) or (height, width, 3).
     column_major: bool = False  # Flat images would run down the columns, as in MATLAB.
     declared_categories: tuple[str, ...] = ()  # Columns that the format itself calls categories.

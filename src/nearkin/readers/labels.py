@@ -87,6 +87,23 @@ def match_labels(data: Dataset, classes: np.ndarray | None, decimal: str | None 
     return Targets(np.array(places)[codes], classes, tuple(notes))
 
 
+def check_label_column(data: Dataset, classes: np.ndarray | None) -> None:
+    """Without names, an id beside the features looks like the features beside a label."""
+    if not data.by_order or data.labels is None or data.table is None or classes is None:
+        return
+    words = distinct(data.labels.slice(0, 1000))[0]
+    words = words.filter(~is_missing(words))
+    if not len(words) or not is_number(words).all():
+        return
+    placeholder = len(words) == 1 and parse_numbers(words)[0] % 1 == 0
+    known = {_label_key(str(label)) for label in classes}
+    if not placeholder and known.isdisjoint(map(_label_key, words.to_pylist())):
+        raise InputError(
+            f"{data.source} has no header, and {listing(words.to_pylist(), 3)} stand where the "
+            f"labels {listing(classes.tolist(), 3)} would. Remove the extra column, or add a header"
+        )
+
+
 def _in_type_of(classes: np.ndarray, added: np.ndarray) -> np.ndarray:
     """Keep numbered classes numbers when a text file adds one."""
     if classes.dtype.kind in "iu" and added.dtype.kind == "U" and np.char.isdecimal(added).all():

@@ -78,9 +78,11 @@ def read_chunks(
 def _from_memory(source: Any, like: Schema | None) -> Dataset:
     if isinstance(source, Dataset):
         return source
-    if isinstance(source, dict) or (
-        isinstance(source, list) and source and isinstance(source[0], dict)
-    ):
+    if isinstance(source, np.ma.MaskedArray) and source.dtype.kind in "biuf":
+        source = np.ma.filled(source.astype(np.float64), np.nan)
+    records = isinstance(source, list) and source and isinstance(source[0], dict)
+    structured = isinstance(source, np.ndarray) and source.dtype.names
+    if isinstance(source, dict) or records or structured:
         import pandas as pd
 
         one_row = isinstance(source, dict) and not any(map(np.ndim, source.values()))

@@ -109,6 +109,7 @@ class Schema:
                 f"{listing(missing)}. It has {listing(data.columns, 40)}"
             )
         if missing or not self.columns:
+            data = replace(data, by_order=self.target not in found)
             found = self._by_position(data, found.get(self.target or ""))
             if data.named:
                 names = listing(data.columns, 4)

@@ -1,5 +1,6 @@
 """Choose the column to predict, and split it off."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow.compute as pc
 
 from nearkin.errors import InputError
 from nearkin.readers.cells import (
+    as_text,
     distinct,
     holds_fractions,
     is_missing,
@@ -18,6 +20,7 @@ from nearkin.readers.dataset import Dataset, listing
 from nearkin.readers.schema import name_key, resolve_column
 
 _TARGET_NAMES = ({"target", "label", "labels"}, {"class", "classlabel"}, {"outcome", "y"})
+_TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt):?")
 _SAMPLE_ROWS = 5000
 
 
@@ -55,6 +58,9 @@ def labelled_rows(data: Dataset) -> Dataset:
     if data.labels is None:
         wanted = f"no column {data.target!r}" if data.target else "no labels"
         raise InputError(f"{data.source} has {wanted}, and this needs labelled rows")
+    if _ends_in_total(data):
+        data = data[:-1].noting(f"Left out the totals in {data.source}, {data.origin(-1)}.")
+    assert data.labels is not None
     words, codes = distinct(data.labels)
     blank = is_missing(words)
     if not is_number(words)[~blank].all():  # Among words, "NA" or "None" may well be a class.
@@ -69,6 +75,17 @@ def labelled_rows(data: Dataset) -> Dataset:
         f"Left out {len(unlabelled):,} of {len(data):,} rows of {data.source} that have no label "
         f"({places}{', ...' * (len(unlabelled) > 5)})."
     )
+
+
+def _ends_in_total(data: Dataset) -> bool:
+    """Whether the last row is headed "Total", and its label is the labels' sum."""
+    if data.table is None or data.labels is None or not data.columns or len(data) < 3:
+        return False
+    if not _TOTAL.fullmatch(str(data.table[0][-1].as_py()).strip()):
+        return False
+    labels = as_text(data.labels)
+    readings = (parse_numbers(labels, mark) for mark in ".,")
+    return any(np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3) for values in readings)
 
 
 def _split_matrix(data: Dataset, target: str | int | None) -> Dataset:

@@ -17,6 +17,7 @@ _MOST_CELLS = 50_000_000
 _FEWEST_ROWS = 2_000
 _TARGET_BANDS = 8
 CHUNK_CELLS = 2_000_000
+_SMALL_PRODUCT = 2_000_000  # Below this, a dense product is quicker than importing scipy.sparse.
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ class Sample:
     def group_means(self, rows: Any) -> Any:
         """The mean of the rows in each group; sparse if they are."""
         shares = (1 / self.group_sizes[self.groups]).astype(np.float32)
+        if isinstance(rows, np.ndarray) and len(self.group_sizes) * rows.size < _SMALL_PRODUCT:
+            return (shares * (self.groups == np.arange(len(self.group_sizes))[:, None])) @ rows
         return scipy.sparse.csr_array((shares, (self.groups, np.arange(len(self))))) @ rows
 
     @cached_property

@@ -15,7 +15,7 @@ from nearkin.estimators.voting import Electorate
 from nearkin.features.encoder import Encoder, Overrides
 from nearkin.features.features import Features
 from nearkin.readers.dataset import Dataset, listing
-from nearkin.readers.labels import Targets, match_labels
+from nearkin.readers.labels import Targets, check_label_column, match_labels
 from nearkin.readers.read import read_chunks
 from nearkin.readers.target import labelled_rows
 from nearkin.search.index import Index
@@ -214,6 +214,7 @@ class Model:
         told: set[str] = set()
         for chunk in read_chunks(data, reading, like=self.encoder.schema):
             rows = rows_to_query(chunk)
+            check_label_column(rows, self.classes)
             features = self.encoder.transform(rows, spelling)
             tell(note for note in rows.notes + features.notes if note not in told)
             told.update(rows.notes + features.notes)

@@ -53,12 +53,15 @@ def train(
     `text`, `date`, `decimal`, `date_order`, `image_shape`).
     """
     for role in _ROLES & options.keys():
-        columns = [options[role]] if isinstance(options[role], str | Integral) else options[role]
+        given = () if options[role] is None else options[role]
+        columns = [given] if isinstance(given, str | Integral) else given
         options[role] = [position_of(column, data) for column in columns]
     reading, overrides = sort_options(options)
     check_whole_number("the seed", seed, least=0)
     if k is not None:
         check_whole_number("k", k, least=1)
+    if not isinstance(metric, str | None):
+        raise InputError("a model saves its metric by name. For a function, use nearkin.Index")
     source = read(data, reading)
     by_column = target is None or isinstance(target, str | Integral)
     rows = labelled_rows(
@@ -90,10 +93,10 @@ def train(
     elif own_test is not None:
         test_rows = labelled_rows(encoder.schema.align(own_test))
     features = encoder.transform(seen, overrides)
-    given: Any = {"k": k, "metric": metric, "plain": plain, "seed": seed}
+    fixed: Any = {"k": k, "metric": metric, "plain": plain, "seed": seed}
     validation = parts.validation
     choice = choose(
-        features, seen_targets.values, targets.n_classes, validation=validation, **given
+        features, seen_targets.values, targets.n_classes, validation=validation, **fixed
     )
     settings = {
         "min_confidence": min_confidence,
