@@ -143,6 +143,13 @@ def test_each_shard_is_read_and_indexed_once_and_spread_out(client, tmp_path):
     assert sorted((tmp_path / "reads").read_text().split()) == list("0123")
 
 
+def test_copies_share_the_queries(client, monkeypatch):
+    index, places, submit = DistributedIndex(grid(300)), [], cluster.submit
+    monkeypatch.setattr(cluster, "submit", lambda *given: places.append(given[1]) or submit(*given))
+    index.search(grid(2000), 3)
+    assert sorted(places) == sorted(2 * list(client.nthreads()))
+
+
 def test_queries_are_sent_only_a_little_ahead(client, monkeypatch):
     X, Q = grid(300), grid(3000, seed=1)
     index, sent, submit = DistributedIndex(X), [], cluster.submit

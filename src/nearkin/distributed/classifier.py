@@ -70,10 +70,7 @@ class DistributedKNeighborsClassifier(ClassifierMixin, BaseEstimator):
         assert whole is not None
         class_weights = targets.class_weights(self.class_weight, whole)
         codes = [
-            [
-                cluster.submit(client, worker, _codes, whole.classes, *some)
-                for worker in cluster.holders(client, part.copies)
-            ]
+            [cluster.submit(client, worker, _codes, whole.classes, *some) for worker in part.homes]
             for part, some in zip(index.parts, labels, strict=True)
         ]
         finish([future for copies in codes for future in copies])
@@ -129,7 +126,7 @@ def _labels_by_shard(index: DistributedIndex, lazy: list[Any]) -> list[tuple[Any
     if starts[-1] != len(index):
         raise InputError(f"X has {len(index):,} rows, but y has {starts[-1]:,} labels")
     labels = []
-    for rows, _ in index.parts:
+    for rows, *_ in index.parts:
         first = np.searchsorted(starts, rows.start, "right") - 1
         some = chunks[first : np.searchsorted(starts, rows.stop)]
         labels.append((rows.start, rows.stop, int(starts[first]), *some))

@@ -55,6 +55,14 @@ def submit(client: Client, worker: str | None, work: Callable[..., Any], *argume
         return client.submit(work, *arguments, pure=False, **place)
 
 
+def copies_on(client: Client, workers: list[str], original: Future) -> list[Future]:
+    """A result of its own for each worker, since Dask drops the spare replicas of one result."""
+    if len(workers) == 1:
+        return [original]
+    first = submit(client, workers[0], copy.copy, original)
+    return [first, *(submit(client, worker, copy.deepcopy, original) for worker in workers[1:])]
+
+
 def holders(client: Client, futures: list[Future]) -> list[str | None]:
     """A worker that holds each result, or None while it is being made again."""
     held = client.who_has(futures)
@@ -79,10 +87,9 @@ def map_with(
 ) -> Iterator[tuple[Any, Any]]:
     """Yield `(tag, work(shared, item))` for each `(tag, item)`. A worker gets `shared` once."""
     workers = worker_threads(client)
-    first, *others = workers
     # Dask would look inside a bare dataclass or tuple for futures, and rebuild it.
-    copies = {first: submit(client, first, _Parcel.open, _Parcel(shared))}
-    copies |= {worker: submit(client, worker, copy.deepcopy, copies[first]) for worker in others}
+    sent = submit(client, next(iter(workers)), _Parcel.open, _Parcel(shared))
+    copies = dict(zip(workers, copies_on(client, list(workers), sent), strict=True))
     slots = [worker for worker, threads in workers.items() for _ in range(threads)]
     jobs = (
         (tag, submit(client, worker, work, copies[worker], item))

@@ -25,10 +25,11 @@ _GUESSED_IN_RADIUS = 100
 
 
 class Part(NamedTuple):
-    """Where a shard lies among the rows, and its copies on the cluster."""
+    """Where a shard lies among the rows, its copies, and the workers that were given them."""
 
     rows: slice
     copies: list[Future]
+    homes: list[str]
 
 
 class DistributedIndex:
@@ -62,11 +63,10 @@ class DistributedIndex:
             options["V"] = moments.spread(self.client, rows, full=metric == "mahalanobis")
         self._empty = Index(blank, metric, p=p, metric_params=options)
         self.parts: list[Part] = []
-        for run, (first, *others) in zip(runs, homes, strict=True):
+        for run, home in zip(runs, homes, strict=True):
             # Popped, so that the raw rows are freed as soon as their shard has its own.
-            built = self._submit(first, shard.Shard, self._empty, run.start, rows.pop(0))
-            copies = [self._submit(worker, copy.deepcopy, built) for worker in others]
-            self.parts.append(Part(run, [built, *copies]))
+            built = self._submit(home[0], shard.Shard, self._empty, run.start, rows.pop(0))
+            self.parts.append(Part(run, cluster.copies_on(self.client, home, built), home))
         finish([future for part in self.parts for future in part.copies])
 
     def _submit(self, worker: str | None, work: Callable[..., Any], *arguments: Any) -> Future:
@@ -147,9 +147,12 @@ class DistributedIndex:
         `extras[shard][copy]` is a further argument.
         """
         merge = partial(shard.merge, k, with_ties)
-        slots = sum(cluster.worker_threads(self.client).values())
-        futures = [future for part in self.parts for future in part.copies]
-        homes = dict(zip(futures, cluster.holders(self.client, futures), strict=True))
+        workers = cluster.worker_threads(self.client)
+        homes: dict[Future, str | None] = {
+            held: home for part in self.parts for held, home in zip(*part[1:], strict=True)
+        }
+        if moved := [held for held, home in homes.items() if home not in workers]:
+            homes.update(zip(moved, cluster.holders(self.client, moved), strict=True))
 
         def start(turn: int, batch: Any) -> Future:
             if len(self.parts) > 1:  # Sent once; the workers pass it on.
@@ -165,7 +168,7 @@ class DistributedIndex:
             return answers[0]
 
         # Two tasks for each thread: one runs while the next one's queries travel.
-        ahead = 2 * -(-slots // len(self.parts))
+        ahead = 2 * -(-sum(workers.values()) // len(self.parts))
         batches = enumerate(self._batches(queries, _GUESSED_IN_RADIUS if k == np.inf else k, ahead))
         jobs = ((batch.shape[0], start(turn, batch)) for turn, batch in batches)
         with progress.bar("searching", None) as advance:
