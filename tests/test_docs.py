@@ -17,13 +17,13 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 RUNNABLE = ("nearkin ", "cat ", "printf ", "echo ", "head ")
-NEEDS_PHOTOS = {"faces.md"}
+NEVER_RUN = {"faces.md", "scaling.md"}  # Their examples need photos or a cluster.
 BLOCK = re.compile(r"^```(python|pycon|console|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 PAGES = [
     page
     for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-    if page.name not in NEEDS_PHOTOS and BLOCK.search(page.read_text("utf-8"))
+    if page.name not in NEVER_RUN and BLOCK.search(page.read_text("utf-8"))
 ]
 
 
