@@ -17,7 +17,7 @@ from nearkin.search.embedding import Points
 SAMPLE_SIZE = 1536
 _PROBES = 48
 _WIDTHS = (32, 64, 96, 128, 192, 256)
-_ROUNDING = 2.0**-23
+_ROUNDING = 2.0**-24
 
 # Rough costs in cycles, for the trial.
 _SCAN_PER_COLUMN = 1 / 50
@@ -34,8 +34,8 @@ class Projection(NamedTuple):
 
     @property
     def stretch(self) -> float:
-        """No distance is multiplied by more than this."""
-        return float(self.scale[0]) * (1 + self.skew)
+        """What distances are multiplied by, at most."""
+        return float(self.scale[0])
 
     def _centre(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         values = np.ascontiguousarray(values, matrices.stored_dtype(values.dtype))
@@ -55,13 +55,15 @@ class Projection(NamedTuple):
         (width, kept), (centred, sizes, wild) = self.matrix.shape, self._centre(points.values)
         short, lengths = centred @ self.matrix, np.sqrt(sizes) + 1e-15
         if self.norm == L1:
-            errors = (width // kept + 4) * _ROUNDING * width**0.5 * lengths
+            errors = 2 * (width // kept + 4) * _ROUNDING * width**0.5 * lengths
         else:
-            relative = (width + 8) * _ROUNDING * kept**0.5
-            doubt = (3 * relative + 2 * self.skew) * lengths**2
+            each = 1.02 * (width + 8) * _ROUNDING
+            together = each * kept**0.5 + self.skew
+            doubt = 2 * each * (np.abs(short) @ np.ones(kept, np.float32)) * lengths
+            doubt += (2 * each + 3 * self.skew + 3 * together**2) * lengths**2
             left_out = np.sqrt(np.maximum(sizes - embedding.squared_norms(short), 0))
             short[:, -1] = left_out
-            errors = (relative + self.skew) * lengths + doubt / np.maximum(left_out, np.sqrt(doubt))
+            errors = together * lengths + doubt / np.maximum(left_out, np.sqrt(doubt))
         if len(points.errors):
             errors += points.errors * self.stretch
         errors[wild] = np.inf
