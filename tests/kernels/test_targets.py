@@ -33,7 +33,7 @@ def test_the_tile_compiles_to_whole_avx512_registers():
     script = """
 from nearkin.kernels import routines, tile
 variant = {"norm": 0, "queries": tile.queries_in_registers(), "one_run": True}
-print(routines.trace(tile.scan_cell.emit, "tile", variant).get_asm_str())
+print(routines.trace(tile.scan_rows.emit, "tile", variant).get_asm_str())
 """
     code = subprocess.check_output(
         [sys.executable, "-c", script], env=os.environ | AVX512, text=True

@@ -9,9 +9,9 @@ from nearkin.kernels.codes import CODE_SIZE, RESIDUAL, SIZE, STEP
 from nearkin.kernels.jit import inline, kernel
 from nearkin.kernels.routines import call
 from nearkin.kernels.tile import ROWS
+from nearkin.kernels.visits import HIGH, LOW, MEAN, SIDES
 
-PER_UNIT, ERROR, RADIUS, WORST_RESIDUAL, LONGEST_CODE, FRAME_COLUMNS = range(6)
-LOW, HIGH, MEAN = range(3)
+PER_UNIT, RADIUS, WORST_RESIDUAL, LONGEST_CODE, FRAME_COLUMNS = range(5)
 
 
 class Cells(NamedTuple):
@@ -22,6 +22,7 @@ class Cells(NamedTuple):
     steps: np.ndarray
     origins: np.ndarray
     frames: np.ndarray
+    errors: np.ndarray  # The largest among each cell's points. Padded like the boxes.
     guide_axes: np.ndarray  # The axes that the cells were split along.
     boxes: np.ndarray  # (guide, LOW HIGH or MEAN, cell)
 
@@ -55,10 +56,11 @@ def fill_cells(
         call(frame_cell, (points[taken], size, width, box[MEAN], box[LOW], box[HIGH]))
         extent = 1e-150
         for axis in range(width):
-            origin[axis] = box[MEAN if norm == L2 else LOW, axis]
-            extent = max(extent, box[HIGH, axis] - box[LOW, axis], abs(origin[axis]) * 1e-12)
+            low, high = box[LOW, axis], box[HIGH, axis]
+            origin[axis] = min(max(box[MEAN, axis], low), high) if norm == L2 else low
+            extent = max(extent, high - low)
         for guide in range(len(cells.guide_axes)):
-            for side in range(3):
+            for side in range(SIDES):
                 cells.boxes[guide, side, cell] = box[side, cells.guide_axes[guide]]
         frame[PER_UNIT] = (1.0 if norm == L2 else 255.0) / extent
         error = largest = worst = longest = 0.0
@@ -76,7 +78,7 @@ def fill_cells(
             error = max(error, errors[taken + row] if len(errors) else 0.0)
             largest, worst = max(largest, facts[SIZE]), max(worst, facts[RESIDUAL])
             longest = max(longest, facts[CODE_SIZE])
-        frame[ERROR], frame[RADIUS] = error, np.sqrt(largest) * (1 + eta) + 1e-15
+        cells.errors[cell], frame[RADIUS] = error, np.sqrt(largest) * (1 + eta) + 1e-15
         frame[WORST_RESIDUAL], frame[LONGEST_CODE] = np.sqrt(worst), np.sqrt(longest)
         taken += size
 

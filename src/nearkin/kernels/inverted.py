@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.bounds import L2, Candidates, Reach, ceiling, refine
+from nearkin.kernels import simd
+from nearkin.kernels.bounds import L2, Reach, ceiling
 from nearkin.kernels.distances import Ruler
 from nearkin.kernels.jit import inline, kernel
+from nearkin.kernels.refine import BLOCK, Refiner, refine
+from nearkin.kernels.routines import call, routine
+from nearkin.kernels.simd import Doubles, Int32s, Value, Variable
 from nearkin.kernels.topk import Found, Roster
 
-BLOCK = 64
 
 
 class Postings(NamedTuple):
@@ -20,6 +23,13 @@ class Postings(NamedTuple):
     values: np.ndarray
     sizes: np.ndarray  # Rounded down, and padded with NaN to whole blocks.
     members: np.ndarray
+
+
+class Survivors(NamedTuple):
+    collect: int
+    scores: np.ndarray
+    positions: np.ndarray
+    rows: np.ndarray
 
 
 @inline
@@ -47,33 +57,43 @@ def _accumulate(
 
 @inline
 def _collect_touched(
-    postings: Postings, columns: np.ndarray, overlaps: np.ndarray, top: float, work: Candidates
+    postings: Postings, columns: np.ndarray, overlaps: np.ndarray, top: float, kept: Survivors
 ) -> int:
-    """List the rows that share a column with the query, marking each with -inf."""
+    """List the rows that share a column with the query, marking each with -inf. Count blocks."""
     count = 0
     for column in columns:
         for position in postings.positions[postings.starts[column] : postings.starts[column + 1]]:
             score = postings.sizes[position] - overlaps[position]
-            work.rows[count], work.scores[count] = postings.members[position], score
+            kept.rows[count], kept.scores[count] = postings.members[position], score
             count += (score <= top) & (score < np.inf)
             overlaps[position] = -np.inf
-    return count
+    blocks = (count + BLOCK - 1) // BLOCK
+    for unused in range(count, blocks * BLOCK):
+        kept.scores[unused] = np.nan
+    for block in range(blocks):
+        kept.positions[block] = block * BLOCK
+    return blocks
 
 
-@inline
-def _collect_block(
-    postings: Postings, start: int, stop: int, overlaps: np.ndarray, top: float, work: Candidates
-) -> int:
-    count = 0
-    for first in range(start, stop, BLOCK):
-        sizes, some, passing = postings.sizes[first:], overlaps[first:], 0
-        for at in range(BLOCK):
-            passing += sizes[at] - some[at] <= top
-        if passing:
-            for at in range(BLOCK):
-                score = sizes[at] - some[at]
-                work.rows[count], work.scores[count] = postings.members[first + at], score
-                count += (score <= top) & (score < np.inf)
+@routine
+def collect_blocks(
+    sizes: Doubles,
+    overlaps: Doubles,
+    start: Value,
+    stop: Value,
+    top: Doubles,
+    scores: Doubles,
+    positions: Int32s,
+) -> Value:
+    """List the blocks of rows that have a score at most `top`, and zero their overlaps."""
+    count = Variable(start.like(0))
+    with simd.loop(start, stop, BLOCK) as position:
+        values = sizes.load(position, BLOCK) - overlaps.load(position, BLOCK)
+        overlaps[position] = values.like(0.0)
+        with simd.only_if((values <= top[0]).view(np.uint16).differs(0)):
+            scores[count * BLOCK] = simd.where(values < np.inf, values, np.nan)
+            positions[count] = position.to(np.int32)
+            count.set(count + 1)
     return count
 
 
@@ -86,7 +106,8 @@ def search_postings(
     query_sizes: np.ndarray,
     errors: np.ndarray,
     overlaps: np.ndarray,
-    work: Candidates,
+    kept: Survivors,
+    work: Refiner,
     reach: Reach,
     ruler: Ruler,
     roster: Roster,
@@ -102,22 +123,21 @@ def search_postings(
         visited = _accumulate(postings, reach.norm, columns, query_values[first:last], overlaps)
         few = 8 * visited < total
         frame = errors[query], 1.0, query_sizes[query]
-        start, stride = -1 if few else 0, 16 * BLOCK
+        start, stride = -1 if few else 0, 128 * BLOCK
+        top = ceiling(reach, found.distances[query, 0], *frame)
         while start < total:
-            top = ceiling(reach, found.distances[query, 0], frame[0], frame[1], frame[2])
             if start < 0:
-                count, start = _collect_touched(postings, columns, overlaps, top, work), 0
+                blocks, rows = _collect_touched(postings, columns, overlaps, top, kept), kept.rows
+                start = 0
             elif few and postings.sizes[start] > top:  # The rest overlap nothing, and are larger.
                 break
             else:
-                stop = min(start + stride, total)
-                count = _collect_block(postings, start, stop, overlaps, top, work)
-                start, stride = stop, stride if few else 8 * stride
-            refine(work, count, frame, reach, ruler, roster, found, query)
-        if few:
-            for column in columns:
-                for at in range(postings.starts[column], postings.starts[column + 1]):
-                    overlaps[postings.positions[at]] = 0.0
-        else:
-            for position in range(total):
-                overlaps[position] = 0.0
+                stop, work.window[0], rows = min(start + stride, total), top, postings.members
+                span = postings.sizes, overlaps, start, stop, work.window
+                blocks = call(kept.collect, (*span, kept.scores, kept.positions))
+                start, stride = stop, stride if few else 32 * stride
+            survivors = kept.scores, kept.positions, blocks, rows
+            top = refine(work, survivors, frame, reach, ruler, roster, found, query)
+        for column in columns[: len(columns) if few else 0]:
+            for at in range(postings.starts[column], postings.starts[column + 1]):
+                overlaps[postings.positions[at]] = 0.0

@@ -97,13 +97,3 @@ def call(typing: Any, address: Any, arguments: Any) -> Any:
         return builder.call(builder.inttoptr(values[0], function_type.as_pointer()), words)
 
     return types.int64(types.int64, arguments), generate
-
-
-@intrinsic
-def lowest_bit(typing: Any, mask: Any) -> Any:
-    """The position of the lowest set bit."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
-
-    return types.int64(types.int64), generate

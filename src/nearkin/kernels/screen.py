@@ -4,115 +4,81 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.bounds import Candidates, Reach, ceiling, refine
-from nearkin.kernels.cells import ERROR, HIGH, LOW, MEAN, PER_UNIT, Cells, query_terms
+from nearkin.kernels.bounds import Reach, ceiling, radius
+from nearkin.kernels.cells import PER_UNIT, Cells, query_terms
 from nearkin.kernels.distances import Ruler
 from nearkin.kernels.jit import inline, kernel
-from nearkin.kernels.kdtree import add_gap
-from nearkin.kernels.routines import call, lowest_bit
-from nearkin.kernels.tile import CEILING, FACTOR, ROWS, SLACK
+from nearkin.kernels.refine import Refiner, refine
+from nearkin.kernels.routines import call
+from nearkin.kernels.tile import CEILING, FACTOR, SLACK
 from nearkin.kernels.topk import Found, Roster
-
-ROUND_ENDS = (1, 4, 16)
-"""A query visits its nearest cell, then those up to the 4th and the 16th, then the rest."""
+from nearkin.kernels.visits import ROUNDS
 
 
-class Tile(NamedTuple):
-    """A compiled tile, with scratch space for its queries and hits."""
+class Itinerary(NamedTuple):
+    """The routines of visits.py, with their scratch space."""
+
+    plan: int
+    enlist: int
+    gaps: np.ndarray  # (query, cell)
+    rounds: np.ndarray
+    nearness: np.ndarray
+    radii: np.ndarray
+    guests: np.ndarray  # (cell, place)
+    counts: np.ndarray
+
+
+class Guests(NamedTuple):
+    """The queries at one cell, encoded in its frame and grouped into tiles."""
 
     encode: int
-    scan: int
-    codes: np.ndarray  # (word, query)
-    seeds: np.ndarray  # (run, query)
-    terms: np.ndarray
-    queries: np.ndarray
+    codes: np.ndarray  # (tile, word, slot)
+    seeds: np.ndarray  # (tile, run, slot)
+    terms: np.ndarray  # (guest, TERMS)
     offsets: np.ndarray
-    hit_scores: np.ndarray
-    hit_tags: np.ndarray
-    hit_lists: np.ndarray  # (query, a count and then its hits)
     scratch: np.ndarray
     facts: np.ndarray
 
 
-@kernel
-def plan_visits(
-    boxes: np.ndarray,
-    guides: np.ndarray,
-    norm: int,
-    gaps: np.ndarray,
-    rounds: np.ndarray,
-    nearness: np.ndarray,
-    nearest: np.ndarray,
-) -> None:
-    """For each query and cell, the distance to the cell's box and the round of the visit."""
-    count = boxes.shape[2]
-    for query in range(len(guides)):
-        gap = gaps[query]
-        for cell in range(count):
-            gap[cell] = nearness[cell] = 0.0
-        for guide in range(len(boxes)):
-            value, box = guides[query, guide], boxes[guide]
-            lows, highs, means = box[LOW], box[HIGH], box[MEAN]
-            for cell in range(count):
-                gap[cell] = add_gap(norm, gap[cell], value, lows[cell], highs[cell])
-                nearness[cell] += (value - means[cell]) * (value - means[cell])
-        known = 0
-        for cell in range(count):
-            rounds[cell, query] = len(ROUND_ENDS)
-            if known < len(nearest) or nearness[cell] < nearness[nearest[known - 1]]:
-                known += known < len(nearest)
-                at = known - 1
-                while at and nearness[nearest[at - 1]] > nearness[cell]:
-                    nearest[at] = nearest[at - 1]
-                    at -= 1
-                nearest[at] = cell
-        turn = 0
-        for place in range(known):
-            turn += place == ROUND_ENDS[turn]
-            rounds[nearest[place], query] = turn
+class Tile(NamedTuple):
+    scan: int
+    slab: int  # How many rows stay in cache while all the guests pass over them.
+    ones: np.ndarray
+    scores: np.ndarray  # (slot, hit, row in block)
+    positions: np.ndarray
+    counts: np.ndarray
 
 
 @inline
-def _load(
-    tile: Tile, slot: int, cells: Cells, cell: int, point: np.ndarray, norm: int
-) -> tuple[float, float]:
-    frame, width = cells.frames[cell], len(point)
-    codes, seeds, stride = tile.codes[0, slot:], tile.seeds[0, slot:], len(tile.queries)
-    origin = cells.origins[cell]
-    call(tile.encode, (point, origin, frame, width, codes, seeds, stride, tile.scratch, tile.facts))
-    factor, slack, offset, floor = query_terms(norm, width, frame, tile.facts)
-    tile.terms[slot, FACTOR], tile.terms[slot, SLACK] = factor, slack
-    return offset, floor
-
-
-@inline
-def _scan(tile: Tile, loaded: int, cells: Cells, cell: int) -> None:
-    """Run the tile over a cell, and sort its hits by query."""
-    for slot in range(len(tile.queries)):
-        tile.hit_lists[slot, 0] = 0
-        if slot >= loaded:
-            tile.terms[slot, CEILING] = np.nan
-    start = cells.starts[cell]
-    rows = cells.codes[start // ROWS], cells.bases[start:], cells.steps[start:]
-    shape = cells.starts[cell + 1] - start, len(tile.codes)
-    queries = tile.codes, tile.seeds, tile.terms
-    for hit in range(call(tile.scan, (*rows, *shape, *queries, tile.hit_scores, tile.hit_tags))):
-        hits = tile.hit_lists[(tile.hit_tags[hit] >> 16) & 0xFFFF]
-        hits[0] += 1
-        hits[hits[0]] = hit
-
-
-@inline
-def _unpack(tile: Tile, slot: int, members: np.ndarray, work: Candidates) -> int:
-    hits, count = tile.hit_lists[slot], 0
-    for hit in hits[1 : 1 + hits[0]]:
-        mask, position = tile.hit_tags[hit] & 0xFFFF, tile.hit_tags[hit] >> 32
-        rows, scores = members[position:], tile.hit_scores[hit]
-        while mask:
-            lane = lowest_bit(mask)
-            work.rows[count], work.scores[count] = rows[lane], scores[lane]
-            count += 1
-            mask &= mask - 1
+def admit(
+    guests: Guests,
+    listed: np.ndarray,
+    cells: Cells,
+    cell: int,
+    points: np.ndarray,
+    errors: np.ndarray,
+    reach: Reach,
+    found: Found,
+) -> int:
+    """Encode the listed queries, and keep those that can reach the cell. Return how many."""
+    frame, origin, width = cells.frames[cell], cells.origins[cell], points.shape[1]
+    slots, count, tile, slot = guests.codes.shape[2], 0, 0, 0
+    for query in listed:
+        into = guests.codes[tile, 0, slot:], guests.seeds[tile, 0, slot:], slots
+        call(guests.encode, (points[query], origin, frame, width, *into, guests.scratch, guests.facts))
+        factor, slack, offset, floor = query_terms(reach.norm, width, frame, guests.facts)
+        error = cells.errors[cell] + errors[query]
+        top = ceiling(reach, found.distances[query, 0], error, frame[PER_UNIT], 0.0)
+        if floor <= top:
+            terms = guests.terms[count]
+            # Rounding to float32 keeps order, and scores are float32 already.
+            terms[FACTOR], terms[SLACK], terms[CEILING] = factor, slack, top - offset
+            listed[count], guests.offsets[count] = query, offset
+            count, slot = count + 1, slot + 1
+            if slot == slots:
+                tile, slot = tile + 1, 0
+    for unused in range(count, count - slot + slots if slot else count):
+        guests.terms[unused, CEILING] = np.nan
     return count
 
 
@@ -121,38 +87,45 @@ def search_cells(
     cells: Cells,
     points: np.ndarray,
     errors: np.ndarray,
-    gaps: np.ndarray,
-    rounds: np.ndarray,
+    route: Itinerary,
+    guests: Guests,
     tile: Tile,
-    work: Candidates,
+    work: Refiner,
     reach: Reach,
     ruler: Ruler,
     roster: Roster,
     found: Found,
 ) -> None:
-    for visit in range((len(ROUND_ENDS) + 1) * len(rounds)):
-        if found.stop[0]:
-            return
-        turn, cell = divmod(visit, len(rounds))
-        per_unit, cell_error = cells.frames[cell, PER_UNIT], cells.frames[cell, ERROR]
-        turns, query = rounds[cell], 0
-        while query < len(points):
-            loaded = 0
-            while query < len(points) and loaded < len(tile.queries):
-                if turns[query] == turn:
-                    limit, error = found.distances[query, 0], cell_error + errors[query]
-                    if gaps[query, cell] <= ceiling(reach, limit, error, 1.0, 0.0):
-                        offset, floor = _load(tile, loaded, cells, cell, points[query], reach.norm)
-                        top = ceiling(reach, limit, error, per_unit, 0.0)
-                        tile.queries[loaded], tile.offsets[loaded] = query, offset
-                        # Rounding to float32 keeps order, and scores are float32 already.
-                        tile.terms[loaded, CEILING] = top - offset
-                        loaded += floor <= top
-                query += 1
-            if loaded:
-                _scan(tile, loaded, cells, cell)
-            for slot in range(loaded):
-                asker = tile.queries[slot]
-                count = _unpack(tile, slot, cells.members[cells.starts[cell] :], work)
-                frame = cell_error + errors[asker], per_unit, tile.offsets[slot]
-                refine(work, count, frame, reach, ruler, roster, found, asker)
+    padded, slots = len(cells.errors), len(tile.counts)
+    boxes = cells.boxes, padded, cells.guide_axes, len(cells.guide_axes)
+    for query in range(len(points)):
+        into = route.gaps[query], route.rounds[query], route.nearness
+        call(route.plan, (*boxes, points[query], *into))
+    for turn in range(ROUNDS):
+        for query in range(len(points)):
+            span = radius(reach, found.distances[query, 0]) + errors[query]
+            route.radii[query] = span * reach.growth
+        known = route.gaps, route.rounds, cells.errors, padded, route.radii, len(points)
+        call(route.enlist, (*known, turn, route.guests, route.counts))
+        for cell in range(len(cells.frames)):
+            listed = route.guests[cell, : route.counts[cell]]
+            count = admit(guests, listed, cells, cell, points, errors, reach, found)
+            end = cells.starts[cell + 1] if count else 0
+            for start in range(cells.starts[cell], end, tile.slab):
+                if found.stop[0]:
+                    return
+                rows = cells.codes, cells.bases, cells.steps, start, min(start + tile.slab, end)
+                for group, first in enumerate(range(0, count, slots)):
+                    asked = guests.codes[group], guests.seeds[group], guests.terms[first]
+                    hits = tile.ones, tile.scores, tile.positions, tile.counts
+                    if not call(tile.scan, (*rows, cells.codes.shape[1], *asked, *hits)):
+                        continue
+                    for slot in range(slots):
+                        if tile.counts[slot]:
+                            guest, query = first + slot, listed[first + slot]
+                            blocks = tile.scores[slot], tile.positions[slot], tile.counts[slot]
+                            error = cells.errors[cell] + errors[query]
+                            frame = error, cells.frames[cell, PER_UNIT], guests.offsets[guest]
+                            guests.terms[guest, CEILING] = refine(
+                                work, (*blocks, cells.members), frame, reach, ruler, roster, found, query
+                            )

@@ -46,7 +46,9 @@ def _operator(on_integers: str, on_floats: str = "") -> Callable[["Value", Any],
 def _comparison(symbol: str) -> Callable[["Value", Any], "Value"]:
     def apply(self: "Value", other: Any) -> "Value":
         name = {"f": "fcmp_ordered", "i": "icmp_signed", "u": "icmp_unsigned"}[self.dtype.kind]
-        return Value(getattr(_builders[-1], name)(symbol, self.node, self.like(other).node), bool)
+        # Python swaps the sides when the right one is a Variable, so either may be the scalar.
+        left = self.spread(max(self.lanes, getattr(other, "lanes", 1)))
+        return Value(getattr(_builders[-1], name)(symbol, left.node, left.like(other).node), bool)
 
     return apply
 
@@ -70,7 +72,6 @@ class Value:
     __or__ = _operator("or_")
     __lshift__ = _operator("shl")
     __rshift__ = _operator("lshr")
-    shift_keeping_sign = _operator("ashr")
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
     equals, differs = _comparison("=="), _comparison("!=")
 
@@ -120,6 +121,10 @@ class Value:
         bits = self.lanes * (1 if self.dtype.kind == "b" else 8 * self.dtype.itemsize)
         lanes = bits // (8 * np.dtype(dtype).itemsize)
         return Value(_builders[-1].bitcast(self.node, _llvm_type(dtype, lanes)), dtype)
+
+    def lowest_bit(self) -> "Value":
+        """The position of the lowest set bit of a value that is not 0."""
+        return Value(_builders[-1].cttz(self.node, cgutils.true_bit), self.dtype)
 
     def apply(self, intrinsic: str, *others: Any) -> "Value":
         """Call one of LLVM's lane-wise intrinsics, such as sqrt or fabs."""

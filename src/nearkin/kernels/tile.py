@@ -6,6 +6,8 @@ every CPU: only the number of queries that fit the registers differs. LLVM turns
 multiply-add into `pmaddubsw` and `pmaddwd` where those exist.
 """
 
+from functools import reduce
+
 import numpy as np
 
 from nearkin.kernels import simd
@@ -18,7 +20,13 @@ WORD = 4
 RUN = 32
 """The words summed in int16 before the sums move to int32."""
 
+SLAB = 1024
+"""The most rows that one call scans."""
+
 FACTOR, SLACK, CEILING, TERMS = range(4)
+
+ONES = np.array([0x01010101, 0x00010001], np.int32)
+"""As bytes and as int16. Given constants, LLVM would trade one multiply-add for several shifts."""
 
 
 def queries_in_registers() -> int:
@@ -27,56 +35,62 @@ def queries_in_registers() -> int:
 
 def _multiply_add(unsigned: Value, signed: Value) -> Value:
     """Products of neighbouring bytes, summed in pairs to int16. Our codes never saturate."""
-    (even, odd), (signed_even, signed_odd) = unsigned.pairs(), signed.view(np.int8).pairs()
-    wide = even.to(np.int32) * signed_even.to(np.int32) + odd.to(np.int32) * signed_odd.to(np.int32)
+    wide = _pair_products(unsigned, signed.view(np.int8))
     return wide.apply("smin", 2**15 - 1).apply("smax", -(2**15)).to(np.int16)
 
 
-def _fold(norm: int, running: Value, rows: Value, query: Value) -> Value:
+def _pair_products(left: Value, right: Value) -> Value:
+    even, odd = (a.to(np.int32) * b.to(np.int32) for a, b in zip(left.pairs(), right.pairs(), strict=True))
+    return even + odd
+
+
+def _fold(norm: int, running: Value, rows: Value, query: Value, ones: Value) -> Value:
     if norm == L2:
         return running + _multiply_add(rows, query)
     if norm == L1:  # The sum of |q - x| is the sum of q + x - 2 min(q, x).
-        return running + _multiply_add(rows.apply("umin", query), rows.like(1))
+        return running + _multiply_add(rows.apply("umin", query), ones)
     gaps = rows.apply("umax", query) - rows.apply("umin", query)
     return running.view(np.uint8).apply("umax", gaps).view(np.int16)
 
 
-def _widen(norm: int, running: Value) -> Value:
+def _widen(norm: int, running: Value, ones: Value) -> Value:
     """One int32 for each row."""
-    if norm == LINF:
-        words = running.view(np.int32)
-        for shift in (16, 8):
-            words = words.view(np.uint8).apply("umax", (words >> shift).view(np.uint8))
-            words = words.view(np.int32)
-        return words & 255
+    if norm != LINF:
+        return _pair_products(running, ones)
     words = running.view(np.int32)
-    return (words << 16).shift_keeping_sign(16) + words.shift_keeping_sign(16)
+    for shift in (16, 8):
+        words = words.view(np.uint8).apply("umax", (words >> shift).view(np.uint8)).view(np.int32)
+    return words & 255
 
 
 @routine
-def scan_cell(
+def scan_rows(
     codes: Bytes,
     bases: Floats,
     steps: Floats,
-    size: Value,
+    start: Value,
+    stop: Value,
     words: Value,
     query_codes: Int32s,
     query_seeds: Int32s,
     query_terms: Floats,
+    ones: Int32s,
     hit_scores: Floats,
-    hit_tags: Int64s,
+    hit_positions: Int32s,
+    hit_counts: Int64s,
     *,
     norm: int,
     queries: int,
     one_run: bool,
 ) -> Value:
-    """Score `base + step * (FACTOR * fold + SLACK)` and keep what is at most CEILING.
+    """Score `base + step * (FACTOR * fold + SLACK)`, for up to SLAB rows.
 
-    Queries' codes and seeds are interleaved, word by word. Each hit is 16 scores and a tag of
-    `position << 32 | query << 16 | mask`. Return the number of hits.
+    Queries' codes and seeds are interleaved, word by word. For each query, list the blocks of rows
+    that have a score at most CEILING, with all their scores. Return the number of such hits.
     """
-    hits = Variable(size.like(0))
-    with simd.loop(0, size, ROWS) as position:
+    first_hits = [query * (SLAB // ROWS + 1) for query in range(queries)]
+    hits = [Variable(start.like(first)) for first in first_hits]
+    with simd.loop(start, stop, ROWS) as position:
         block = codes + position * words * WORD
 
         def run(first: Value, last: Value, number: Value | int) -> list[Value]:
@@ -84,13 +98,14 @@ def scan_cell(
             sums = [Variable(seed.spread(ROWS).view(np.int16)) for seed in seeds]
             with simd.loop(first, last) as word:
                 rows = block.load(word * (ROWS * WORD), ROWS * WORD)
+                byte_ones = ones[0].spread(ROWS).view(np.uint8)
                 for query, running in enumerate(sums):
                     asked = query_codes[word * queries + query].spread(ROWS).view(np.uint8)
-                    running.set(_fold(norm, running, rows, asked))
-            return [_widen(norm, running) for running in sums]
+                    running.set(_fold(norm, running, rows, asked, byte_ones))
+            return [_widen(norm, running, ones[1].spread(ROWS).view(np.int16)) for running in sums]
 
         if one_run or norm == LINF:
-            folds = run(size.like(0), words, 0)
+            folds = run(start.like(0), words, 0)
         else:
             totals = [Variable(simd.constant(0, np.int32, ROWS)) for _ in range(queries)]
             with simd.loop(0, words, RUN) as first:
@@ -98,13 +113,17 @@ def scan_cell(
                 for total, part in zip(totals, parts, strict=True):
                     total.set(total + part)
             folds = list(totals)
-        for query, fold in enumerate(folds):
+        for query, (fold, hit) in enumerate(zip(folds, hits, strict=True)):
             terms = query_terms + query * TERMS
             inner = fold.to(np.float32).apply("fmuladd", terms[FACTOR], terms[SLACK])
             scores = inner.apply("fmuladd", steps.load(position, ROWS), bases.load(position, ROWS))
-            mask = (scores <= terms[CEILING]).view(np.uint16).to(np.int64)
+            # Padding is NaN and comes last, so this way round it hides no real score.
+            lowest = simd.smaller(scores.pick(range(8, ROWS)), scores.pick(range(8)))
+            passing = (lowest <= terms[CEILING]).view(np.uint8).differs(0)
             # Always store, and keep it only on a hit: a branch here would often be mispredicted.
-            hit_scores[hits * ROWS] = scores
-            hit_tags[hits] = (position << 32) | mask | query << 16
-            hits.set(hits + mask.differs(0).to(np.int64))
-    return hits
+            hit_scores[hit * ROWS], hit_positions[hit] = scores, position.to(np.int32)
+            hit.set(hit + passing.to(np.int64))
+    counts = [hit - first for hit, first in zip(hits, first_hits, strict=True)]
+    for query, count in enumerate(counts):
+        hit_counts[query] = count
+    return reduce(simd.add, counts)

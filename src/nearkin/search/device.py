@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 
 from nearkin.errors import InputError, import_extra
-from nearkin.kernels import batches, codes, direct, tile
+from nearkin.kernels import batches, direct, tile, visits
 from nearkin.kernels.bounds import L2
 from nearkin.kernels.distances import Ruler
 from nearkin.kernels.jit import frozen
+from nearkin.kernels.screen import Guests
 from nearkin.kernels.topk import WITHIN, Found, Roster
 from nearkin.search import embedding, matrices
 from nearkin.search.found import running_totals
 from nearkin.search.matrices import Matrix
 from nearkin.search.metrics import Metric
-from nearkin.search.screen import ScreenEngine, padded
+from nearkin.search.screen import ScreenEngine
 
 CELL_SIZE = 2**15
-_FEWEST_QUERIES = 32  # CUDA's int8 product wants more than 16.
+_QUERY_STEP = 32  # CUDA's int8 product wants over 16 rows, and other sizes in multiples of 8.
 _MOST_SURVIVORS = 2**21
 
 
@@ -57,53 +58,52 @@ class DeviceEngine(ScreenEngine):
         return self._torch.tensor(array, device=self._device)
 
     def search(self, queries: np.ndarray, roster: Roster, found: Found) -> None:
-        cells, count, ruler = self._cells, len(queries), self.ruler(queries)
-        points, errors = self._points(queries)
-        points, errors = padded(points), errors if len(errors) else np.zeros(count)
-        query_codes = np.zeros((max(_FEWEST_QUERIES, -(-count // 8) * 8), points.shape[1]), np.int8)
-        terms, offsets = np.empty((count, tile.TERMS), np.float32), np.empty(count)
-        address = codes.encode(norm=L2, peak=codes.QUERY_PEAK)
-        scratch = np.empty((2, points.shape[1]), np.float32), np.empty(codes.FACTS)
-
-        def under_ceiling(scores: Any, cell: int) -> Any:
-            batches.set_ceilings(cells.frames[cell], errors, offsets, self._reach, found, terms)
-            return scores <= self._send(terms[:, tile.CEILING, None])
-
-        guides, means = points[:, cells.guide_axes].mean(axis=0), cells.boxes[:, -1].T
-        for cell in np.argsort(np.abs(means - guides).sum(axis=1)):
+        cells, reach, ruler, torch = self._cells, self._reach, self.ruler(queries), self._torch
+        points, errors = self._ready(queries)
+        guests = self._guests(-(-len(queries) // _QUERY_STEP) * _QUERY_STEP, slots=1)
+        centre, means = points[:, cells.guide_axes].mean(axis=0), cells.boxes[:, visits.MEAN].T
+        for cell in np.argsort(np.abs(means - centre).sum(axis=1)[: len(cells.frames)]):
             if found.stop[0]:
                 return
-            batches.encode_batch(
-                cells, cell, points, address, query_codes, terms, offsets, *scratch
-            )
-            span = slice(cells.starts[cell], cells.starts[cell + 1])
-            scores, members = self._scores(query_codes, terms, span), cells.members[span]
-            if found.mode != WITHIN and np.isinf(found.distances[:, 0]).any():
+            listed = np.arange(len(queries), dtype=np.int32)
+            count = batches.admit_batch(guests, listed, cells, cell, points, errors, reach, found)
+            if not count:
+                continue
+            span, listed = slice(cells.starts[cell], cells.starts[cell + 1]), listed[:count]
+            ceilings = guests.terms[:count, tile.CEILING, None]
+            scores, task = self._scores(guests, count, span), (listed, cells.members[span], ruler)
+            if found.mode != WITHIN and np.isinf(ceilings).any():
                 # No standard to beat yet: set one with the most promising rows.
                 wanted = min(2 * found.ids.shape[1], scores.shape[1])
                 best = scores.nan_to_num(np.inf).topk(wanted, largest=False).indices
-                first = self._torch.zeros_like(scores, dtype=self._torch.bool).scatter_(
-                    1, best, True
-                )
-                self._refine(first & under_ceiling(scores, cell), members, ruler, roster, found)
+                first = torch.zeros_like(scores, dtype=torch.bool).scatter_(1, best, True)
+                self._refine(first & (scores <= self._send(ceilings)), *task, roster, found)
                 scores.masked_fill_(first, np.nan)
-            self._refine(under_ceiling(scores, cell), members, ruler, roster, found)
+                batches.lower_ceilings(guests, listed, cells, cell, errors, reach, found)
+            self._refine(scores <= self._send(ceilings), *task, roster, found)
 
-    def _scores(self, query_codes: np.ndarray, terms: np.ndarray, span: slice) -> Any:
-        """What the tile computes, for every query and every row of a cell."""
-        torch, sent = self._torch, self._send(terms)
-        products = torch._int_mm(self._send(query_codes), self._codes[span].T)[: len(terms)]
-        inner = torch.addcmul(sent[:, tile.SLACK, None], products, sent[:, tile.FACTOR, None])
+    def _scores(self, guests: Guests, count: int, span: slice) -> Any:
+        """What the tile computes, for every guest and every row of a cell."""
+        torch, terms = self._torch, self._send(guests.terms[:count])
+        asked = self._send(guests.codes[:, :, 0].view(np.int8))
+        products = torch._int_mm(asked, self._codes[span].T)[:count]
+        inner = torch.addcmul(terms[:, tile.SLACK, None], products, terms[:, tile.FACTOR, None])
         return torch.addcmul(self._bases[span], inner, self._steps[span], out=inner)
 
     def _refine(
-        self, passing: Any, members: np.ndarray, ruler: Ruler, roster: Roster, found: Found
+        self,
+        passing: Any,
+        listed: np.ndarray,
+        members: np.ndarray,
+        ruler: Ruler,
+        roster: Roster,
+        found: Found,
     ) -> None:
         crowded = int(passing.count_nonzero()) > _MOST_SURVIVORS
         step = _MOST_SURVIVORS // len(passing) if crowded else len(members)
         for start in range(0, len(members), step):
             askers, places = passing[:, start : start + step].nonzero().cpu().numpy().T
-            offsets = frozen(running_totals(np.bincount(askers, minlength=len(passing))))
+            offsets = frozen(running_totals(np.bincount(listed[askers], minlength=len(found.ids))))
             rows, distances = frozen(members[start + places]), np.empty(len(places))
             direct.measure_lists(ruler, offsets, rows, distances)
             direct.offer_lists(offsets, rows, frozen(distances), roster, found)

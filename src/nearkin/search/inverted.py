@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.kernels import bounds, inverted
+from nearkin.kernels import bounds, inverted, refine
 from nearkin.kernels.inverted import Postings
 from nearkin.kernels.jit import frozen
 from nearkin.kernels.topk import Found, Roster
@@ -30,7 +30,7 @@ class InvertedEngine(Engine):
         # Hashed features can have far more columns than entries.
         used = np.unique(values.indices) if values.shape[1] > 2**20 + values.nnz else None
         by_column = _renumbered(values, used).tocsc()
-        padding = -len(sizes) % inverted.BLOCK
+        padding = -len(sizes) % refine.BLOCK
         postings = Postings(
             starts=by_column.indptr.astype(np.int64),
             positions=by_column.indices.astype(np.uint32),
@@ -60,7 +60,13 @@ class InvertedEngine(Engine):
             _sizes(self.metric, points),
             errors + self.parts["error"],
             np.zeros(total),
-            bounds.candidates(total),
+            inverted.Survivors(
+                inverted.collect_blocks(),
+                scores=np.empty(total + 1),
+                positions=np.empty(total // refine.BLOCK, np.int32),
+                rows=np.empty(total + 1, np.int32),
+            ),
+            refine.refiner(total, "f8"),
             self._reach,
             self.ruler(queries),
             roster,

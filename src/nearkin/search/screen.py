@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.kernels import bounds, codes, screen, tile
+from nearkin.kernels import codes, refine, screen, tile, visits
 from nearkin.kernels.cells import FRAME_COLUMNS, Cells, fill_cells
 from nearkin.kernels.jit import frozen
 from nearkin.kernels.partition import CHILD, START, STOP
@@ -17,7 +17,9 @@ from nearkin.search.metrics import Metric
 from nearkin.search.projection import Projection
 
 _GUIDES = 16
+CELL = 1024
 _BLOCK_VALUES = 2**17
+_CACHED_WORDS = 2**15
 
 
 class ScreenEngine(Engine):
@@ -57,7 +59,6 @@ class ScreenEngine(Engine):
         reach = embedding.reach(self.metric)
         stretch = self._projection.stretch if self._projection else 1.0
         self._reach = reach._replace(factor=reach.factor * stretch)
-        self._largest_cell = int(np.diff(self._cells.starts).max())
 
     def _points(self, queries: np.ndarray) -> Points:
         points = embedding.embed(self.metric, queries)
@@ -71,42 +72,53 @@ class ScreenEngine(Engine):
             guides = self._points(queries).values[:, axes]
         return splits.places(guides, self.parts["nodes"], self.parts["cuts"])
 
-    def search(self, queries: np.ndarray, roster: Roster, found: Found) -> None:
-        cells, reach, count = self._cells, self._reach, len(queries)
+    def _ready(self, queries: np.ndarray) -> Points:
         points, errors = self._points(queries)
-        points, cell_count = padded(points), len(cells.frames)
-        gaps, rounds = np.empty((count, cell_count)), np.empty((cell_count, count), np.uint8)
-        scratch = np.empty(cell_count), np.empty(screen.ROUND_ENDS[-1], np.int64)
-        guides = points.take(cells.guide_axes, axis=1)
-        screen.plan_visits(cells.boxes, guides, reach.norm, gaps, rounds, *scratch)
+        return Points(padded(points), errors if len(errors) else np.zeros(len(queries)))
+
+    def search(self, queries: np.ndarray, roster: Roster, found: Found) -> None:
+        count, norm, words = len(queries), self._reach.norm, self._cells.codes.shape[1]
+        slots, cells = 1 if count < 3 else tile.queries_in_registers(), len(self._cells.errors)
+        route = screen.Itinerary(
+            visits.plan(norm=norm),
+            visits.enlist(),
+            gaps=np.empty((count, cells)),
+            rounds=np.empty((count, cells), np.uint8),
+            nearness=np.empty(cells),
+            radii=np.empty(count),
+            guests=np.empty((cells, count), np.int32),
+            counts=np.empty(cells, np.int64),
+        )
+        blocks = tile.SLAB // tile.ROWS + 1
+        scanner = screen.Tile(
+            tile.scan_rows(norm=norm, queries=slots, one_run=words <= tile.RUN),
+            slab=min(tile.SLAB, (_CACHED_WORDS // words // tile.ROWS + 1) * tile.ROWS),
+            ones=tile.ONES,
+            scores=np.empty((slots, blocks, tile.ROWS), np.float32),
+            positions=np.empty((slots, blocks), np.int32),
+            counts=np.empty(slots, np.int64),
+        )
         screen.search_cells(
-            cells,
-            points,
-            errors if len(errors) else np.zeros(count),
-            gaps,
-            rounds,
-            self._tile(1 if count < 3 else tile.queries_in_registers()),
-            bounds.candidates(self._largest_cell),
-            reach,
+            self._cells,
+            *self._ready(queries),
+            route,
+            self._guests(count, slots),
+            scanner,
+            refine.refiner(tile.SLAB, "f4"),
+            self._reach,
             self.ruler(queries),
             roster,
             found,
         )
 
-    def _tile(self, queries: int) -> screen.Tile:
-        norm, words = self._reach.norm, self._cells.codes.shape[1]
-        blocks = self._largest_cell // tile.ROWS + 1
-        return screen.Tile(
-            encode=codes.encode(norm=norm, peak=codes.QUERY_PEAK),
-            scan=tile.scan_cell(norm=norm, queries=queries, one_run=words <= tile.RUN),
-            codes=np.zeros((words, queries), np.int32),
-            seeds=np.zeros((words // tile.RUN + 1, queries), np.int32),
-            terms=np.zeros((queries, tile.TERMS), np.float32),
-            queries=np.empty(queries, np.int64),
-            offsets=np.empty(queries),
-            hit_scores=np.empty((queries * blocks, tile.ROWS), np.float32),
-            hit_tags=np.empty(queries * blocks, np.int64),
-            hit_lists=np.empty((queries, blocks), np.int64),
+    def _guests(self, count: int, slots: int) -> screen.Guests:
+        tiles, words = -(-count // slots), self._cells.codes.shape[1]
+        return screen.Guests(
+            codes.encode(norm=self._reach.norm, peak=codes.QUERY_PEAK),
+            codes=np.zeros((tiles, words, slots), np.int32),
+            seeds=np.zeros((tiles, words // tile.RUN + 1, slots), np.int32),
+            terms=np.zeros((tiles * slots, tile.TERMS), np.float32),
+            offsets=np.empty(count),
             scratch=np.empty(words * tile.WORD, np.float32),
             facts=np.zeros(codes.FACTS),
         )
@@ -158,7 +170,7 @@ def _guide_axes(sample: np.ndarray) -> np.ndarray:
 
 
 def _cell_size(guides: np.ndarray, width: int) -> int:
-    return 1024
+    return CELL
 
 
 def padded(points: np.ndarray) -> np.ndarray:
@@ -176,6 +188,7 @@ def _fill(
     leaves = leaves[np.argsort(leaves[:, START])].astype(np.int64)
     sizes, width = leaves[:, STOP] - leaves[:, START], -(-source.width // codes.LANES) * codes.LANES
     starts = running_totals(-(-sizes // tile.ROWS) * tile.ROWS)
+    boxes = -(-len(sizes) // visits.LANES) * visits.LANES
     cells = Cells(
         starts=starts,
         members=np.zeros(starts[-1], np.int32),
@@ -184,8 +197,9 @@ def _fill(
         steps=np.zeros(starts[-1], np.float32),
         origins=np.empty((len(sizes), width)),
         frames=np.empty((len(sizes), FRAME_COLUMNS)),
+        errors=np.zeros(boxes),
         guide_axes=axes,
-        boxes=np.empty((len(axes), 3, len(sizes))),
+        boxes=np.full((len(axes), visits.SIDES, boxes), np.inf),
     )
     cells.members[spans(starts[:-1], sizes)] = source.members[order]
     routines = codes.frame_cell(), codes.encode(norm=norm, peak=codes.ROW_PEAK)
