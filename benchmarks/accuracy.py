@@ -7,7 +7,6 @@ holds data/tables and data/faces. FASHION_MNIST names the folder of the four IDX
 import argparse
 import csv
 import logging
-import os
 import tempfile
 import time
 from functools import partial
@@ -26,6 +25,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import nearkin
+from benchmarks.datasets import data_path, fashion_folder
+from benchmarks.timing import print_header
 
 GRID = {"n_neighbors": [1, 3, 5, 7, 9, 11, 15, 21, 31], "weights": ["uniform", "distance"]}
 HEADLESS = {"header": None}
@@ -44,10 +45,6 @@ TABLES = {
     "ionosphere": ("ionosphere.csv", -1, [], HEADLESS),
     "sat": ("sat.trn", -1, [], {"sep": " ", **HEADLESS}),
 }
-
-
-def data_path(name):
-    return Path(os.environ["NEARKIN_TEST_ASSETS"], "data", name)
 
 
 def load_table(file, label, names, options):
@@ -85,10 +82,6 @@ def run_peer(classifier, train, test):
     model.fit(train.drop(columns="label"), train["label"])
     error = 1 - model.score(test.drop(columns="label"), test["label"])
     return error, time.perf_counter() - start
-
-
-def print_header(*names):
-    print("\n| " + " | ".join(names) + " |\n|" + "---|" * len(names))
 
 
 def tables(count):
@@ -152,8 +145,7 @@ def faces(count):
 
 
 def fashion(count):
-    folder = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
-    files = [next(folder.glob(f"{part}-images*")) for part in ("train", "t10k")]
+    files = [next(fashion_folder().glob(f"{part}-images*")) for part in ("train", "t10k")]
     report("Fashion-MNIST", [run_nearkin(*files)])
     report("Fashion-MNIST, plain pixels", [run_nearkin(*files, plain=True)])
 

@@ -5,10 +5,8 @@ must be on a disk. FASHION_MNIST names the folder of the four IDX files.
 """
 
 import argparse
-import gzip
 import logging
 import multiprocessing
-import os
 import re
 import tempfile
 import threading
@@ -20,6 +18,8 @@ from pathlib import Path
 import numpy as np
 
 import nearkin
+from benchmarks import datasets
+from benchmarks.timing import print_header, status_bytes
 
 WIDTH, K, QUERIES, BLOCK = 128, 10, 500, 100_000
 
@@ -27,10 +27,6 @@ WIDTH, K, QUERIES, BLOCK = 128, 10, 500, 100_000
 def gaussian(count, seed):
     """Rows with no structure, so that the index can skip none of them."""
     return np.random.default_rng(seed).standard_normal((count, WIDTH), np.float32)
-
-
-def print_header(*names):
-    print("\n| " + " | ".join(names) + " |\n|" + "---|" * len(names), flush=True)
 
 
 def in_new_process(work, *arguments):
@@ -44,17 +40,13 @@ def seconds(work, *arguments):
     return time.perf_counter() - start
 
 
-def private_bytes():
-    return 1024 * int(re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
-
 def search_mapped(path, count):
     """Seconds to build, seconds a query, and peak private bytes."""
     peak, queries = [0], gaussian(QUERIES, 2**31)
 
     def watch():
         while True:
-            peak[0] = max(peak[0], private_bytes())
+            peak[0] = max(peak[0], status_bytes("RssAnon"))
             time.sleep(0.01)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -82,14 +74,6 @@ def mapped(folder, scale):
         )
 
 
-def fashion_images(part, scale):
-    folder = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
-    path = next(folder.glob(f"{part}-images*"))
-    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    images = np.frombuffer(content, np.uint8, offset=16).reshape(-1, 784)
-    return images[: int(len(images) * scale)]
-
-
 def workers(folder, scale):
     import dask.array as da
     from distributed import Client, LocalCluster
@@ -97,7 +81,7 @@ def workers(folder, scale):
     from nearkin.distributed import DistributedIndex
 
     warnings.filterwarnings("ignore", "Sending large graph")
-    rows, queries = fashion_images("train", scale), fashion_images("t10k", scale)
+    rows, queries = (part[: int(len(part) * scale)] for part in datasets.fashion_mnist()[::2])
     alone = nearkin.Index(rows, n_jobs=2).prepare(K)
     expected = alone.search(queries, K)
     with (
@@ -162,7 +146,7 @@ def first_query(path):
         seconds(model.predict, query),
         after_loading,
         after_first,
-        private_bytes(),
+        status_bytes("RssAnon"),
     )
 
 

@@ -16,7 +16,7 @@ def machine():
     return f"{THREADS} cores of {model[1] if model else platform.machine()}"
 
 
-def _status_bytes(field):
+def status_bytes(field):
     return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
@@ -26,13 +26,13 @@ def measure(work, budget=1.5, most=7):
     ctypes.CDLL(None).malloc_trim(0)
     time.sleep(0.25)  # The last library's threads may still be spinning.
     Path("/proc/self/clear_refs").write_text("5")
-    before, times, peak = _status_bytes("VmRSS"), [], None
+    before, times, peak = status_bytes("VmRSS"), [], None
     while not times or (sum(times) + min(times) < budget and len(times) < most):
         result = None
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
-        peak = _status_bytes("VmHWM") - before if peak is None else peak
+        peak = status_bytes("VmHWM") - before if peak is None else peak
     return min(times), peak, result
 
 
