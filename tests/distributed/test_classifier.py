@@ -33,8 +33,9 @@ def test_votes_equal_the_in_memory_classifier(client, width, shard_bytes, option
         ours.set_params(n_neighbors=k, weights=weights)
         assert_array_equal(ours.classes_, theirs.classes_)
         assert_array_equal(ours.predict(Q), theirs.predict(Q))
-        # Tied voters may be added up in another order.
-        assert_allclose(ours.predict_proba(Q), theirs.predict_proba(Q), rtol=1e-13)
+        # Identical rows are weighed as one bloc within a shard, and one by one across shards.
+        rounding = 1e-13 if options or callable(weights) else 0
+        assert_allclose(ours.predict_proba(Q), theirs.predict_proba(Q), rtol=rounding)
     assert_array_equal(ours.kneighbors(Q), theirs.kneighbors(Q))
 
 

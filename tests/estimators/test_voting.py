@@ -63,6 +63,15 @@ def test_row_order_names_and_threads_change_nothing(weights):
         np.testing.assert_array_equal(model.predict(queries), names[expected])
 
 
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_row_order_changes_no_bit_of_a_probability(weights):
+    data, labels, rng = discrete(4, rows=400, width=6)
+    model, order = KNeighborsClassifier(7, weights=weights), rng.permutation(len(data))
+    expected = model.fit(data, labels).predict_proba(data + 0.5)
+    shuffled = model.fit(data[order], labels[order]).predict_proba(data + 0.5)
+    np.testing.assert_array_equal(shuffled, expected)
+
+
 def test_a_function_of_distance_shares_tied_places_like_the_built_in_weighting():
     data, labels, _ = discrete(3)
     built_in, function = (

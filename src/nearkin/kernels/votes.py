@@ -37,6 +37,15 @@ class Results(NamedTuple):
 
 
 @inline
+def _enlist(listed: np.ndarray, size: int, label: int) -> None:
+    """Keep a level's new classes sorted, so that row order cannot change the order of a sum."""
+    while size and listed[size - 1] > label:
+        listed[size] = listed[size - 1]
+        size -= 1
+    listed[size] = label
+
+
+@inline
 def _elect(
     tally: np.ndarray, listed: np.ndarray, weight: float, distance: float, rank: np.ndarray
 ) -> tuple[int, float]:
@@ -125,7 +134,7 @@ def count(
                     tally[label, _LEVEL] = 0.0
                 mass, value_sum = mass + weight * level_mass, value_sum + weight * level_sum
                 taken += level_seats
-                level_start, distance = at, voters.distances[at]
+                level_start, distance, known_before = at, voters.distances[at], known
                 level_seats = level_mass = level_sum = 0.0
                 while at < end and voters.distances[at] == distance:
                     seats = voters.seats[at] if len(voters.seats) else 1.0
@@ -136,7 +145,8 @@ def count(
                     else:
                         label = voters.classes[at]
                         if not tally[label, _LISTED]:
-                            tally[label, _LISTED], listed[known] = 1.0, label
+                            tally[label, _LISTED] = 1.0
+                            _enlist(listed[known_before:], known - known_before, label)
                             known += 1
                         tally[label, _LEVEL] += counts_for
                     at += 1
