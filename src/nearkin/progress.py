@@ -1,5 +1,6 @@
 """Progress bars for long work. They are silent until a caller asks for them."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,13 +21,13 @@ def showing(shown: bool = True) -> Iterator[None]:
 @contextmanager
 def bar(description: str, total: int | None) -> Iterator[Callable[[int], object]]:
     """Yield a function that advances a bar, drawn on a terminal once a second has passed."""
-    if not _shown.get():
+    if not (_shown.get() and sys.stderr.isatty()):
         yield lambda steps: None
         return
     from tqdm import tqdm
 
     with (
-        tqdm(desc=description, total=total, delay=1, leave=False, disable=None) as drawn,
+        tqdm(desc=description, total=total, delay=1, leave=False) as drawn,
         showing(False),  # One bar at a time: the outermost.
     ):
         yield drawn.update

@@ -13,10 +13,8 @@ from nearkin.kernels import tile
 from nearkin.kernels.linear import project
 from tests import oracle
 
-AVX512 = {
-    "NUMBA_CPU_NAME": "skylake-avx512",
-    "NUMBA_CPU_FEATURES": "+avx2,+fma,+avx512f,+avx512bw,+avx512dq,+avx512vl",
-}
+AVX2 = "haswell", "+avx2,+fma"
+AVX512 = "skylake-avx512", "+avx2,+fma,+avx512f,+avx512bw,+avx512dq,+avx512vl"
 
 
 @pytest.mark.parametrize("queries", [3, 6, 12])
@@ -29,18 +27,19 @@ def test_every_cpus_tile_shape_runs_on_this_one(metric, queries, monkeypatch):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs LLVM's x86 back end")
-def test_the_tile_compiles_to_whole_avx512_registers():
+@pytest.mark.parametrize(("target", "register"), [(AVX2, "ymm"), (AVX512, "zmm")])
+def test_the_tile_compiles_to_byte_products_in_whole_registers(target, register):
     script = """
 from nearkin.kernels import routines, tile
 variant = {"norm": 0, "queries": tile.queries_in_registers(), "one_run": True}
 print(routines.trace(tile.scan_rows.emit, "tile", variant).get_asm_str())
 """
-    code = subprocess.check_output(
-        [sys.executable, "-c", script], env=os.environ | AVX512, text=True
-    )
+    environment = os.environ | {"NUMBA_CPU_NAME": target[0], "NUMBA_CPU_FEATURES": target[1]}
+    code = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     products = [line for line in code.splitlines() if "vpmaddubsw" in line]
     assert len(products) >= 12
-    assert all("zmm" in line for line in products)
+    assert all(register in line for line in products)
+    assert "vpmulld" not in code
 
 
 def test_projection_gives_a_row_the_same_bits_in_any_batch():

@@ -39,7 +39,7 @@ SHAPES = {
     "heavy tails": lambda rng, *shape: rng.standard_cauchy(shape),
     "outliers": with_outliers,
     "near duplicates": near_duplicates,
-    "few values": lambda rng, *shape: rng.integers(0, 3, shape).astype(float),
+    "few values": lambda rng, *shape: rng.integers(0, 3 if shape[1] > 3 else 6, shape) * 1.0,
     "two opposite rows": lambda rng, *shape: (
         rng.choice([-1.0, 1.0], (shape[0], 1)) + 1e-3 * rng.normal(size=shape)
     ),
@@ -65,7 +65,7 @@ def assert_exact(rows, queries, engine, metric="euclidean", k=7, **options):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_dense_engines_give_the_oracles_bits(shape, metric):
     rng = np.random.default_rng(list(SHAPES).index(shape))
-    for width, dtype, engine in [(5, "f4", "tree"), (13, "f8", "screen"), (141, "f4", "screen")]:
+    for width, dtype, engine in [(3, "f4", "tree"), (13, "f8", "screen"), (141, "f4", "screen")]:
         data = SHAPES[shape](rng, 2520, width).astype(dtype)
         assert_exact(data[20:], data[:20], engine, metric)
 

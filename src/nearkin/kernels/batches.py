@@ -23,5 +23,9 @@ def lower_ceilings(
     found: Found,
 ) -> None:
     for guest, query in enumerate(listed):
-        frame = cells.errors[cell] + errors[query], cells.frames[cell, PER_UNIT], guests.offsets[guest]
+        frame = (
+            cells.errors[cell] + errors[query],
+            cells.frames[cell, PER_UNIT],
+            guests.offsets[guest],
+        )
         guests.terms[guest, CEILING] = ceiling(reach, found.distances[query, 0], *frame)

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.kernels import simd
 from nearkin.kernels.jit import inline
+from nearkin.kernels.simd import Value
 
 L2, L1, LINF = range(3)
 
@@ -18,6 +20,14 @@ class Reach(NamedTuple):
     bend: float
     growth: float  # One plus the relative rounding error of the metric and of the bound.
     slack: float  # The metric's absolute rounding error.
+
+
+def add_gap(norm: int, total: Value, value: Value, low: Value, high: Value) -> Value:
+    """Add one axis to the distances from a point to some boxes. In L2, to their squares."""
+    gap = simd.larger(simd.larger(low - value, value - high), 0.0)
+    if norm == L2:
+        return gap.apply("fmuladd", gap, total)
+    return total + gap if norm == L1 else simd.larger(total, gap)
 
 
 @inline

@@ -14,7 +14,6 @@ from nearkin.kernels.simd import Doubles, Int32s, Value, Variable
 from nearkin.kernels.topk import Found, Roster
 
 
-
 class Postings(NamedTuple):
     """Points by column. A point's position is its rank by size."""
 

@@ -4,17 +4,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.bounds import L2, LINF, Reach, ceiling
+from nearkin.kernels import simd
+from nearkin.kernels.bounds import Reach, add_gap, ceiling
 from nearkin.kernels.distances import Ruler, measure
-from nearkin.kernels.jit import inline, kernel
-from nearkin.kernels.partition import CHILD, START, STOP
+from nearkin.kernels.jit import kernel
+from nearkin.kernels.partition import CHILD, NODE_COLUMNS, START, STOP
+from nearkin.kernels.routines import call, routine
+from nearkin.kernels.simd import Doubles, Int32s, Int64s, Value, Variable
 from nearkin.kernels.topk import Found, Roster, offer
 
 
 class Tree(NamedTuple):
     nodes: np.ndarray
-    boxes: np.ndarray  # (node, low or high, axis)
+    boxes: np.ndarray  # (pair of siblings, axis, low or high, sibling). Node n is number n + 1.
     members: np.ndarray  # The row at each position. The ruler's rows are in this order.
+
+
+class Walk(NamedTuple):
+    """The `next_leaf` routine, and a stack of nodes with their distances."""
+
+    next_leaf: int
+    nodes: np.ndarray  # First, how many there are.
+    gaps: np.ndarray  # First, the ceiling.
 
 
 @kernel
@@ -26,8 +37,8 @@ def draw_boxes(
         child = nodes[node, CHILD]
         for axis in range(points.shape[1]):
             if child:
-                low = min(boxes[child, 0, axis], boxes[child + 1, 0, axis])
-                high = max(boxes[child, 1, axis], boxes[child + 1, 1, axis])
+                inner = boxes[(child + 1) >> 1, axis]
+                low, high = min(inner[0, 0], inner[0, 1]), max(inner[1, 0], inner[1, 1])
             else:
                 low, high = np.inf, -np.inf
                 for at in range(np.uint32(nodes[node, START]), np.uint32(nodes[node, STOP])):
@@ -35,18 +46,45 @@ def draw_boxes(
                     below, above = points[at, axis] - error, points[at, axis] + error
                     low = below if below < low else low
                     high = above if above > high else high
-            boxes[node, 0, axis], boxes[node, 1, axis] = low, high
+            box, sibling = boxes[(node + 1) >> 1, axis], (node + 1) & 1
+            box[0, sibling], box[1, sibling] = low, high
 
 
-@inline
-def add_gap(norm: int, total: float, value: float, low: float, high: float) -> float:
-    """Add one axis to the distance from a point to a box. For L2, this is the square."""
-    below, above = low - value, value - high
-    gap = below if below > above else above
-    gap = gap if gap > 0.0 else 0.0
-    if norm == LINF:
-        return gap if gap > total else total
-    return total + (gap * gap if norm == L2 else gap)
+@routine
+def next_leaf(
+    nodes: Int32s,
+    boxes: Doubles,
+    point: Doubles,
+    stack: Int64s,
+    gaps: Doubles,
+    *,
+    norm: int,
+    width: int,
+) -> Value:
+    """Go on depth first, nearer child first, to a leaf within the ceiling. -1 if none is left."""
+    top, waiting = gaps[0], Variable(stack[0])
+    leaf = Variable(waiting.like(-1))
+    values = [point[axis].spread(2) for axis in range(width)]
+    with simd.loop_while(lambda: (waiting > 0) & (leaf < 0)):
+        node, gap = Variable(stack[waiting]), Variable(gaps[waiting])
+        waiting.set(waiting - 1)
+        child = Variable(nodes[node * NODE_COLUMNS + CHILD].to(np.int64))
+        with simd.loop_while(lambda: (gap <= top) & (child > 0)):
+            pair, both = boxes + (child + 1) * (2 * width), values[0].like(0.0)
+            for axis, value in enumerate(values):
+                both = add_gap(
+                    norm, both, value, pair.load(4 * axis, 2), pair.load(4 * axis + 2, 2)
+                )
+            left, right = both.pairs()
+            go_right = (right < left).to(np.int64)
+            stack[waiting + 1], gaps[waiting + 1] = child + 1 - go_right, simd.larger(left, right)
+            waiting.set(waiting + (simd.larger(left, right) <= top).to(np.int64))
+            node.set(child + go_right)
+            gap.set(simd.smaller(left, right))
+            child.set(nodes[node * NODE_COLUMNS + CHILD].to(np.int64))
+        leaf.set(simd.where(gap <= top, node, -1))
+    stack[0] = waiting
+    return leaf
 
 
 @kernel
@@ -54,42 +92,27 @@ def search_tree(
     tree: Tree,
     points: np.ndarray,
     errors: np.ndarray,
+    walk: Walk,
     reach: Reach,
     ruler: Ruler,
     roster: Roster,
     found: Found,
-    stack: np.ndarray,
-    stack_gaps: np.ndarray,
     positions: np.ndarray,
     distances: np.ndarray,
 ) -> None:
-    nodes, boxes = tree.nodes, tree.boxes
     for query in range(len(points)):
         if found.stop[0]:
             return
-        point, error = points[query], errors[query] if len(errors) else 0.0
-        top = ceiling(reach, found.distances[query, 0], error, 1.0, 0.0)
-        stack[0], stack_gaps[0], waiting = 0, 0.0, 1
-        while waiting:
-            waiting -= 1
-            node, gap = np.uint64(stack[waiting]), stack_gaps[waiting]
-            while gap <= top and nodes[node, CHILD]:
-                left = np.uint64(nodes[node, CHILD])
-                right = left + np.uint64(1)
-                left_gap = right_gap = 0.0
-                for axis in range(len(point)):
-                    value = point[axis]
-                    low, high = boxes[left, 0, axis], boxes[left, 1, axis]
-                    left_gap = add_gap(reach.norm, left_gap, value, low, high)
-                    low, high = boxes[right, 0, axis], boxes[right, 1, axis]
-                    right_gap = add_gap(reach.norm, right_gap, value, low, high)
-                go_left = left_gap <= right_gap
-                node, gap = (left, left_gap) if go_left else (right, right_gap)
-                stack[waiting], far_gap = (right, right_gap) if go_left else (left, left_gap)
-                stack_gaps[waiting] = far_gap
-                waiting += far_gap <= top
-            if gap <= top:
-                start, count = nodes[node, START], nodes[node, STOP] - nodes[node, START]
-                measure(ruler, query, positions[start:], count, distances)
-                offer(found, roster, query, tree.members[start:], distances, count)
-                top = ceiling(reach, found.distances[query, 0], error, 1.0, 0.0)
+        error = errors[query] if len(errors) else 0.0
+        walk.nodes[0], walk.nodes[1], walk.gaps[1] = 1, 0, 0.0
+        while True:
+            walk.gaps[0] = ceiling(reach, found.distances[query, 0], error, 1.0, 0.0)
+            leaf = call(
+                walk.next_leaf, (tree.nodes, tree.boxes, points[query], walk.nodes, walk.gaps)
+            )
+            if leaf < 0:
+                break
+            start = tree.nodes[leaf, START]
+            count = tree.nodes[leaf, STOP] - start
+            measure(ruler, query, positions[start:], count, distances)
+            offer(found, roster, query, tree.members[start:], distances, count)

@@ -46,3 +46,11 @@ def copy_as_bytes(values: np.ndarray, out: np.ndarray) -> bool:
         out[at] = whole
         unchanged &= values.dtype.type(whole) == value
     return unchanged
+
+
+@kernel
+def gather_words(rows: np.ndarray, order: np.ndarray, out: np.ndarray) -> None:
+    for position in range(len(order)):
+        row, target = rows[order[position]], out[position]
+        for at in range(len(target)):
+            target[at] = row[at]

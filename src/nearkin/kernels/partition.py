@@ -7,11 +7,13 @@ import numpy as np
 
 from nearkin.kernels.jit import inline, kernel
 
-START, STOP, AXIS, CHILD = range(4)
+START, STOP, AXIS, CHILD, NODE_COLUMNS = range(5)
 """The columns of a node. CHILD is 0 in a leaf; otherwise the children are CHILD and CHILD + 1."""
 
-_DEEPEST_BY_VALUE = 40
-DEEPEST = 3 * _DEEPEST_BY_VALUE + 64
+DEEPEST_BY_VALUE = 40
+"""Below this, nodes are halved as they lie, so that no input makes a tree deep."""
+
+DEEPEST = 4 * (DEEPEST_BY_VALUE + 32)
 
 
 @inline
@@ -90,7 +92,7 @@ def split(
         upper = rows[below:]
         for at in range(len(upper)):
             upper[at] = spare[at]
-        by_value = below > 0 and above > 0 and depth < _DEEPEST_BY_VALUE
+        by_value = below > 0 and above > 0 and depth < DEEPEST_BY_VALUE
         middle = start + (np.int64(below) if by_value else len(rows) // 2)
         nodes[node, AXIS], nodes[node, CHILD], cuts[node] = axis, count, cut
         nodes[count, START], nodes[count, STOP] = start, middle
@@ -104,10 +106,17 @@ def split(
 
 @kernel
 def locate(points: np.ndarray, nodes: np.ndarray, cuts: np.ndarray, places: np.ndarray) -> None:
-    """Where in the tree's order each point would go, scaled to 16 bits."""
+    """Where in the tree's order each point would go, scaled to 16 bits. `places` comes zeroed."""
     total = np.int64(nodes[0, STOP])
+    moved = True
+    while moved:  # A level at a time, so that the points' cache misses overlap.
+        moved = False
+        for point in range(len(points)):
+            node = np.uint32(places[point])
+            child, size = nodes[node, CHILD], nodes[node, STOP] - nodes[node, START]
+            deeper = (child > 0) & (size > total >> 13)
+            child += points[point, np.uint32(nodes[node, AXIS])] > cuts[node]
+            places[point] = child if deeper else places[point]
+            moved |= deeper
     for point in range(len(points)):
-        node = 0
-        while nodes[node, CHILD] and nodes[node, STOP] - nodes[node, START] > total >> 13:
-            node = nodes[node, CHILD] + (points[point, nodes[node, AXIS]] > cuts[node])
-        places[point] = (np.int64(nodes[node, START]) << 16) // total
+        places[point] = (np.int64(nodes[places[point], START]) << 16) // total

@@ -65,7 +65,10 @@ def admit(
     slots, count, tile, slot = guests.codes.shape[2], 0, 0, 0
     for query in listed:
         into = guests.codes[tile, 0, slot:], guests.seeds[tile, 0, slot:], slots
-        call(guests.encode, (points[query], origin, frame, width, *into, guests.scratch, guests.facts))
+        call(
+            guests.encode,
+            (points[query], origin, frame, width, *into, guests.scratch, guests.facts),
+        )
         factor, slack, offset, floor = query_terms(reach.norm, width, frame, guests.facts)
         error = cells.errors[cell] + errors[query]
         top = ceiling(reach, found.distances[query, 0], error, frame[PER_UNIT], 0.0)
@@ -127,5 +130,12 @@ def search_cells(
                             error = cells.errors[cell] + errors[query]
                             frame = error, cells.frames[cell, PER_UNIT], guests.offsets[guest]
                             guests.terms[guest, CEILING] = refine(
-                                work, (*blocks, cells.members), frame, reach, ruler, roster, found, query
+                                work,
+                                (*blocks, cells.members),
+                                frame,
+                                reach,
+                                ruler,
+                                roster,
+                                found,
+                                query,
                             )

@@ -174,6 +174,11 @@ class Pointer:
 
     __getitem__ = load
 
+    def reload(self, offset: int) -> Value:
+        """Load one element, here and every time: LLVM will not lift it out of a loop."""
+        node = _builders[-1].load_atomic(self._at(offset, 1), "monotonic", self.dtype.itemsize)
+        return Value(node, self.dtype)
+
     def __setitem__(self, offset: Value | int, value: Value) -> None:
         _builders[-1].store(value.node, self._at(offset, value.lanes), align=1)
 

@@ -6,6 +6,7 @@ every CPU: only the number of queries that fit the registers differs. LLVM turns
 multiply-add into `pmaddubsw` and `pmaddwd` where those exist.
 """
 
+import operator
 from functools import reduce
 
 import numpy as np
@@ -26,7 +27,7 @@ SLAB = 1024
 FACTOR, SLACK, CEILING, TERMS = range(4)
 
 ONES = np.array([0x01010101, 0x00010001], np.int32)
-"""As bytes and as int16. Given constants, LLVM would trade one multiply-add for several shifts."""
+"""As bytes and as int16. LLVM finds the multiply-add only if these look unknown and changing."""
 
 
 def queries_in_registers() -> int:
@@ -35,13 +36,9 @@ def queries_in_registers() -> int:
 
 def _multiply_add(unsigned: Value, signed: Value) -> Value:
     """Products of neighbouring bytes, summed in pairs to int16. Our codes never saturate."""
-    wide = _pair_products(unsigned, signed.view(np.int8))
+    (even, odd), (signed_even, signed_odd) = unsigned.pairs(), signed.view(np.int8).pairs()
+    wide = even.to(np.int32) * signed_even.to(np.int32) + odd.to(np.int32) * signed_odd.to(np.int32)
     return wide.apply("smin", 2**15 - 1).apply("smax", -(2**15)).to(np.int16)
-
-
-def _pair_products(left: Value, right: Value) -> Value:
-    even, odd = (a.to(np.int32) * b.to(np.int32) for a, b in zip(left.pairs(), right.pairs(), strict=True))
-    return even + odd
 
 
 def _fold(norm: int, running: Value, rows: Value, query: Value, ones: Value) -> Value:
@@ -56,7 +53,7 @@ def _fold(norm: int, running: Value, rows: Value, query: Value, ones: Value) -> 
 def _widen(norm: int, running: Value, ones: Value) -> Value:
     """One int32 for each row."""
     if norm != LINF:
-        return _pair_products(running, ones)
+        return simd.add(*(running.to(np.int32) * ones.to(np.int32)).pairs())
     words = running.view(np.int32)
     for shift in (16, 8):
         words = words.view(np.uint8).apply("umax", (words >> shift).view(np.uint8)).view(np.int32)
@@ -98,11 +95,12 @@ def scan_rows(
             sums = [Variable(seed.spread(ROWS).view(np.int16)) for seed in seeds]
             with simd.loop(first, last) as word:
                 rows = block.load(word * (ROWS * WORD), ROWS * WORD)
-                byte_ones = ones[0].spread(ROWS).view(np.uint8)
+                byte_ones = ones.reload(0).spread(ROWS).view(np.uint8)
                 for query, running in enumerate(sums):
                     asked = query_codes[word * queries + query].spread(ROWS).view(np.uint8)
                     running.set(_fold(norm, running, rows, asked, byte_ones))
-            return [_widen(norm, running, ones[1].spread(ROWS).view(np.int16)) for running in sums]
+            short_ones = ones.reload(1).spread(ROWS).view(np.int16)
+            return [_widen(norm, running, short_ones) for running in sums]
 
         if one_run or norm == LINF:
             folds = run(start.like(0), words, 0)
@@ -113,16 +111,20 @@ def scan_rows(
                 for total, part in zip(totals, parts, strict=True):
                     total.set(total + part)
             folds = list(totals)
-        for query, (fold, hit) in enumerate(zip(folds, hits, strict=True)):
+        step, base = steps.load(position, ROWS), bases.load(position, ROWS)
+        all_scores, passing = [], []
+        for query, fold in enumerate(folds):
             terms = query_terms + query * TERMS
             inner = fold.to(np.float32).apply("fmuladd", terms[FACTOR], terms[SLACK])
-            scores = inner.apply("fmuladd", steps.load(position, ROWS), bases.load(position, ROWS))
+            all_scores.append(scores := inner.apply("fmuladd", step, base))
             # Padding is NaN and comes last, so this way round it hides no real score.
             lowest = simd.smaller(scores.pick(range(8, ROWS)), scores.pick(range(8)))
-            passing = (lowest <= terms[CEILING]).view(np.uint8).differs(0)
-            # Always store, and keep it only on a hit: a branch here would often be mispredicted.
-            hit_scores[hit * ROWS], hit_positions[hit] = scores, position.to(np.int32)
-            hit.set(hit + passing.to(np.int64))
+            passing.append(lowest <= terms[CEILING])
+        with simd.only_if(reduce(operator.or_, passing).view(np.uint8).differs(0)):
+            # Store for every query, and keep only the hits: more branches would be mispredicted.
+            for scores, passed, hit in zip(all_scores, passing, hits, strict=True):
+                hit_scores[hit * ROWS], hit_positions[hit] = scores, position.to(np.int32)
+                hit.set(hit + passed.view(np.uint8).differs(0).to(np.int64))
     counts = [hit - first for hit, first in zip(hits, first_hits, strict=True)]
     for query, count in enumerate(counts):
         hit_counts[query] = count

@@ -35,11 +35,17 @@ class Roster(NamedTuple):
     next_twin: np.ndarray  # The next identical row, or -1.
     removed_in: np.ndarray  # The version of the index that removed the row, or 0.
     version: int
+    first_id: int  # If the ids have no gaps, which saves looking them up. Otherwise -1.
 
 
 @inline
 def is_live(roster: Roster, row: int) -> bool:
     return len(roster.removed_in) == 0 or not 0 < roster.removed_in[row] <= roster.version
+
+
+@inline
+def _id_of(roster: Roster, row: int) -> int:
+    return roster.first_id + row if roster.first_id >= 0 else roster.ids[row]
 
 
 @inline
@@ -100,7 +106,7 @@ def offer(
             row = int(rows[position])
             while row >= 0:
                 if is_live(roster, row) and not (
-                    _push(found, query, distance, roster.ids[row]) and found.every_twin
+                    _push(found, query, distance, _id_of(roster, row)) and found.every_twin
                 ):
                     break
                 row = int(roster.next_twin[row]) if len(roster.next_twin) else -1

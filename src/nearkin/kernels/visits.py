@@ -7,7 +7,7 @@ three, and the rest in the last. Before each round, boxes rule out what they can
 import numpy as np
 
 from nearkin.kernels import simd
-from nearkin.kernels.bounds import L1, L2
+from nearkin.kernels.bounds import L2, add_gap
 from nearkin.kernels.routines import routine
 from nearkin.kernels.simd import Bytes, Doubles, Int32s, Int64s, Value, Variable
 
@@ -41,18 +41,18 @@ def plan(
             low, high, mean = (
                 boxes.load((guide * SIDES + side) * cells + cell, LANES) for side in range(SIDES)
             )
-            gap = simd.larger(simd.larger(low - value, value - high), 0.0)
-            if norm == L2:
-                total.set(gap.apply("fmuladd", gap, total))
-            else:
-                total.set(total + gap if norm == L1 else simd.larger(total, gap))
+            total.set(add_gap(norm, total, value, low, high))
             squares.set((value - mean).apply("fmuladd", value - mean, squares))
         gaps[cell], nearness[cell] = total.apply("sqrt") if norm == L2 else total, squares
         nearest.set(simd.smaller(squares, nearest))
     # Near cells are near in number too, so they fall in different lanes: no sorting is needed.
     halves = simd.smaller(nearest.pick(range(4)), nearest.pick(range(4, 8)))
     quarters = simd.smaller(halves.pick([0, 1]), halves.pick([2, 3]))
-    ends = [quarters.reduce(simd.smaller), quarters.reduce(simd.larger), nearest.reduce(simd.larger)]
+    ends = [
+        quarters.reduce(simd.smaller),
+        quarters.reduce(simd.larger),
+        nearest.reduce(simd.larger),
+    ]
     with simd.loop(0, cells, LANES) as cell:
         first, second, third = ((nearness.load(cell, LANES) > end).to(np.int64) for end in ends)
         rounds[cell] = (first + second + third).to(np.uint8)

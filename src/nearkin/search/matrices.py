@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.errors import InputError
 from nearkin.kernels.distances import Rows
 from nearkin.kernels.jit import frozen
-from nearkin.kernels.linear import copy_as_bytes
+from nearkin.kernels.linear import copy_as_bytes, gather_words
 from nearkin.search import threads
 
 Matrix = Any
@@ -161,6 +161,21 @@ def exact_bytes(matrix: np.ndarray) -> np.ndarray | None:
     values = np.ascontiguousarray(matrix, stored_dtype(matrix.dtype))
     narrow = np.empty(matrix.shape, np.uint8)
     return narrow if copy_as_bytes(frozen(values.reshape(-1)), narrow.reshape(-1)) else None
+
+
+def gather(matrix: Matrix, order: np.ndarray) -> Matrix:
+    """`matrix[order]`. NumPy moves each row with a call, which is slow for many short ones."""
+    if not isinstance(matrix, np.ndarray):
+        return matrix[order]
+    row_bytes = matrix.shape[1] * matrix.itemsize
+    if len(order) > 2000 and row_bytes <= 64 and row_bytes % 4 == 0 and matrix.flags.c_contiguous:
+        order, out = (
+            frozen(order.astype(np.int64)),
+            np.empty((len(order), matrix.shape[1]), matrix.dtype),
+        )
+        gather_words(frozen(matrix).view(np.uint32), order, out.view(np.uint32))
+        return out
+    return matrix.take(order, axis=0) if matrix.flags.c_contiguous else matrix[order]
 
 
 def stack(matrices: list[Matrix]) -> Matrix:

@@ -22,7 +22,7 @@ _HOMES = {
 _PAIR_OVERHEAD = 12  # What measuring a row costs, in columns, before its first column.
 _SMALL_JOB = 3_000_000  # Columns that the direct engine gets through in about a millisecond.
 _QUERIES_TO_PAY = 24
-_TREE_WIDTH = 5
+_TREE_WIDTH = 4
 _WIDEST_SCREEN = 2**16  # Up to here, sums of codes are exact in float32.
 
 

@@ -20,9 +20,9 @@ _WIDTHS = (32, 64, 96, 128, 192, 256)
 _ROUNDING = 2.0**-24
 
 # Rough costs in cycles, for the trial.
-_SCAN_PER_COLUMN = 1 / 50
+_SCAN_PER_COLUMN = 1 / 38
 _PROJECT_PER_PRODUCT = 1 / 13
-_REFINE_PER_BYTE, _REFINE_PER_ROW = 1 / 8, 100
+_REFINE_PER_BYTE, _REFINE_PER_ROW = 1 / 7, 200
 
 
 class Projection(NamedTuple):
@@ -95,11 +95,11 @@ def choose(
         options = _grouping_options(centred)
     # The sample's nearest row is further than the whole set's k-th, which lets fewer through.
     thinning = min(k * len(sample) / rows, 1.0) ** 0.6 * max(k * len(sample) / rows, 1.0)
-    best, best_cost = None, 0.8 * whole_cost
-    for matrix, passing in options:
+    best, best_cost = None, whole_cost
+    for matrix, passing, scanned in options:
         kept = matrix.shape[1]
         refined = 2 * passing * rows * thinning
-        cost = queries * rows * kept * _SCAN_PER_COLUMN / 2
+        cost = queries * rows * scanned * kept * _SCAN_PER_COLUMN
         cost += queries * refined * (row_bytes * _REFINE_PER_BYTE + _REFINE_PER_ROW)
         cost += (rows + queries) * width * kept * _PROJECT_PER_PRODUCT
         if cost < best_cost:
@@ -126,11 +126,13 @@ def _principal_options(centred: np.ndarray, widths: list[int], workers: int) -> 
     sizes, coordinates = embedding.squared_norms(centred), centred @ axes
     both = sizes[:_PROBES, None] + sizes[_PROBES:]
     squares, options = both - 2 * probes @ rest.T, []
+    # Boxes on the leading axes rule out more cells, the more of the spread those hold.
+    scanned = 1 - 0.75 * np.median(embedding.squared_norms(coordinates[:, :16]) / (sizes + 1e-30))
     for kept in widths:
         short = coordinates[:, :kept].copy()
         short[:, -1] = np.sqrt(np.maximum(sizes - embedding.squared_norms(short[:, :-1]), 0))
         bounds = both * (1 - 2e-3) - 2 * short[:_PROBES] @ short[_PROBES:].T
-        options.append((axes[:, :kept], _passing(bounds, squares)))
+        options.append((axes[:, :kept], _passing(bounds, squares), scanned))
     return options
 
 
@@ -167,5 +169,5 @@ def _grouping_options(centred: np.ndarray) -> list[Any]:
     for size in (3, 4, 6, 8):
         if width <= 256 * size:
             matrix = np.eye(-(-width // size), dtype=np.float32)[np.arange(width) // size]
-            options.append((matrix, _passing(distances(centred[:512] @ matrix), exact)))
+            options.append((matrix, _passing(distances(centred[:512] @ matrix), exact), 1.0))
     return options

@@ -9,7 +9,7 @@ from nearkin.kernels.cells import FRAME_COLUMNS, Cells, fill_cells
 from nearkin.kernels.jit import frozen
 from nearkin.kernels.partition import CHILD, START, STOP
 from nearkin.kernels.topk import Found, Roster
-from nearkin.search import embedding, projection, splits, threads
+from nearkin.search import embedding, matrices, projection, splits, threads
 from nearkin.search.embedding import Points
 from nearkin.search.engine import Engine
 from nearkin.search.found import running_totals, spans
@@ -17,7 +17,6 @@ from nearkin.search.metrics import Metric
 from nearkin.search.projection import Projection
 
 _GUIDES = 16
-CELL = 1024
 _BLOCK_VALUES = 2**17
 _CACHED_WORDS = 2**15
 
@@ -44,11 +43,12 @@ class ScreenEngine(Engine):
             sample, reach.norm, len(members), queries, k, rows[0].nbytes, workers
         )
         source = _Source(metric, rows, members, shortener, workers)
-        axes = _guide_axes(source.take(np.searchsorted(members, chosen[:128])).values)
-        guides = source.columns(axes)
-        order, nodes, cuts = splits.grow(
-            guides, cell_size or _cell_size(guides, source.width), workers
-        )
+        spreads = _spreads(source.take(np.searchsorted(members, chosen[:64])).values)
+        axes = np.sort(np.argsort(-spreads)[:_GUIDES])
+        # Small cells pay only where the guides hold enough of the spread to rule cells out.
+        unguided = 1 - spreads[axes].sum() / spreads.sum()
+        cell_size = cell_size or int((256 + 2 * len(members) ** 0.5) * (1 + 8 * unguided**2))
+        order, nodes, cuts = splits.grow(source.columns(axes), cell_size, workers)
         cells = _fill(source, order, nodes, axes, reach.norm, workers)
         parts = {"cells": cells._asdict(), "nodes": nodes, "cuts": cuts}
         return cls(metric, rows, {**parts, "projection": shortener and shortener._asdict()})
@@ -151,7 +151,7 @@ class _Source:
         if self._kept:
             return Points(self._kept.values[which], self._kept.errors[which])
         which = which if len(self.members) == len(self.rows) else self.members[which]
-        rows = self.rows[which] if isinstance(which, slice) else self.rows.take(which, axis=0)
+        rows = self.rows[which] if isinstance(which, slice) else matrices.gather(self.rows, which)
         return embedding.embed(self.metric, rows)
 
     def columns(self, axes: np.ndarray) -> np.ndarray:
@@ -165,12 +165,8 @@ class _Source:
         return out
 
 
-def _guide_axes(sample: np.ndarray) -> np.ndarray:
-    return np.sort(np.argsort(-sample.var(axis=0, dtype=np.float64))[:_GUIDES])
-
-
-def _cell_size(guides: np.ndarray, width: int) -> int:
-    return CELL
+def _spreads(sample: np.ndarray) -> np.ndarray:
+    return np.clip(sample.var(axis=0, dtype=np.float64), 1e-300, 1e300)
 
 
 def padded(points: np.ndarray) -> np.ndarray:

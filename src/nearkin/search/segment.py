@@ -31,6 +31,7 @@ class Plan(NamedTuple):
 class Segment:
     def __init__(self, metric: Metric, rows: Matrix, ids: np.ndarray):
         self.metric, self.rows, self.ids = metric, rows, frozen(ids)
+        self.first_id = int(ids[0]) if ids[-1] - ids[0] == len(ids) - 1 else -1
         self.removed_count = 0
         self._removed_in = NO_INT64
         self._plan: Plan | None = None
@@ -88,7 +89,7 @@ class Segment:
         return np.sort(table[table >= 0]), next_twin
 
     def roster(self, plan: Plan, version: int) -> Roster:
-        return Roster(self.ids, plan.next_twin, self._removed_in, version)
+        return Roster(self.ids, plan.next_twin, self._removed_in, version, self.first_id)
 
     def live(self, version: int, rows: Any = slice(None)) -> np.ndarray:
         """Which of these rows were still there in this version of the index."""
@@ -106,9 +107,8 @@ class Segment:
         self.removed_count += len(rows)
 
     def state(self) -> dict[str, Any]:
-        ids, plan = self.ids, self._plan
-        gapless = ids[-1] - ids[0] == len(ids) - 1
-        state = {"rows": matrices.to_state(self.rows), "ids": int(ids[0]) if gapless else ids}
+        ids, plan = self.ids if self.first_id < 0 else self.first_id, self._plan
+        state = {"rows": matrices.to_state(self.rows), "ids": ids}
         if plan is not None and plan.prepared:
             state |= {"engine": plan.engine.name, "parts": plan.engine.parts}
             state |= {"next_twin": plan.next_twin}

@@ -49,7 +49,7 @@ class Batch(NamedTuple):
                 continue
             (inside,) = np.nonzero((ids >= roster.ids[0]) & (ids <= roster.ids[-1]))
             rows = ids[inside] - roster.ids[0]
-            if roster.ids[-1] - roster.ids[0] >= len(roster.ids):
+            if roster.first_id < 0:
                 rows = np.searchsorted(roster.ids, ids[inside])
             chained = roster.next_twin[rows] >= 0
             firsts, chains = np.unique(rows[chained], return_inverse=True)
@@ -93,6 +93,9 @@ class Snapshot(NamedTuple):
 
     def rows(self, ids: np.ndarray) -> Matrix:
         """The rows with these ids, in the dtype in which they are stored."""
+        ids_are_rows = len(self.segments) == 1 and self.size == self.next_id
+        if ids_are_rows and len(ids) and 0 <= ids.min() <= ids.max() < self.size:
+            return matrices.gather(self.segments[0].rows, ids)
         located = self.locate(ids)
         parts = [segment.rows[rows] for segment, _, rows in located]
         if len(parts) < 2:
@@ -148,12 +151,19 @@ class _Job(NamedTuple):
         elif not isinstance(blank, np.ndarray):
             width = matrices.row_size(self.queries)
         return max(
-            1, min(4096 if width < 8 else 512, _BATCH_VALUES // (width + 2 * self.request.k))
+            1,
+            min(
+                4096 if width <= 4 else 1024 if width <= 32 else 512,
+                _BATCH_VALUES // (width + 2 * self.request.k),
+            ),
         )
 
     def _take(self, positions: Positions) -> Matrix:
-        some = self.queries[positions]
-        return self.snapshot.rows(some) if some.ndim == 1 else some
+        if self.queries.ndim == 1:
+            return self.snapshot.rows(self.queries[positions])
+        if isinstance(positions, slice):
+            return self.queries[positions]
+        return matrices.gather(self.queries, positions)
 
     def run(self, largest: int, workers: int) -> None:
         count, stop = self.queries.shape[0], np.zeros(1, bool)
@@ -176,8 +186,11 @@ class _Job(NamedTuple):
         if len(runs) <= workers or not self.engines or self.engines[0].places is None:
             return runs
         locate, blank = self.engines[0].places, self.snapshot.blank
+        step = min(_BATCH_VALUES // 4 // blank.shape[1] + 1, -(-len(runs) * size // workers))
         places = threads.run(
-            lambda run: locate(matrices.like(self._take(run), blank)), runs, workers
+            lambda run: locate(matrices.like(self._take(run), blank)),
+            [slice(at, min(at + step, slab.stop)) for at in range(slab.start, slab.stop, step)],
+            workers,
         )
         order = slab.start + np.argsort(np.concatenate(places), kind="stable")
         return [order[part] for part in parts]

@@ -7,7 +7,9 @@ import numpy as np
 from nearkin.kernels import partition
 from nearkin.kernels.jit import frozen
 from nearkin.kernels.partition import CHILD, START, STOP
-from nearkin.search import threads
+from nearkin.search import matrices, threads
+
+_CACHED_VALUES = 2**17
 
 
 class Splits(NamedTuple):
@@ -16,39 +18,48 @@ class Splits(NamedTuple):
     cuts: np.ndarray
 
 
-def grow(points: np.ndarray, leaf_size: int, workers: int) -> Splits:
-    """Split the top on one thread, then each branch on its own."""
-    points = frozen(np.ascontiguousarray(points, np.float64))
-    order = np.arange(len(points), dtype=np.int32)
+def _split(points: np.ndarray, leaf_size: int) -> Splits:
+    count, order = len(points), np.arange(len(points), dtype=np.int32)
+    most = min(2 * count, 2 * (partition.DEEPEST_BY_VALUE + 2) * (count // leaf_size + 1))
+    nodes, cuts = np.empty((most, partition.NODE_COLUMNS), np.int32), np.empty(most)
+    nodes[0] = 0, count, 0, 0
+    scratch = np.empty(count, np.int32), np.empty((2, points.shape[1]))
+    stack = np.empty((partition.DEEPEST, 2), np.int64)
+    used = partition.split(frozen(points), order, leaf_size, nodes, cuts, *scratch, stack)
+    return Splits(order, nodes[:used].copy(), cuts[:used].copy())
 
-    def branch(span: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = span[STOP] - span[START]
-        nodes, cuts = np.empty((2 * rows, 4), np.int32), np.empty(2 * rows)
-        nodes[0] = span
-        sums, stack = np.empty((2, points.shape[1])), np.empty((partition.DEEPEST, 2), np.int64)
-        count = partition.split(
-            points, order, size, nodes, cuts, np.empty(rows, np.int32), sums, stack
-        )
-        return nodes[:count].copy(), cuts[:count].copy()
 
-    whole = np.array([0, len(points), 0, 0])
-    if workers == 1 or len(points) < 30_000:
-        return Splits(order, *branch(whole, leaf_size))
-    top, top_cuts = branch(whole, max(leaf_size, int(1.3 * len(points) / workers)))
+def grow(points: np.ndarray, leaf_size: int, workers: int, depth: int = 0) -> Splits:
+    """Split the top, then each branch on a copy of its own points, which may fit the cache."""
+    points = np.ascontiguousarray(points, np.float64)
+    branch_size = len(points) // (max(3, 2 * workers - 1) if depth == 0 else 8)
+    if points.size <= _CACHED_VALUES or branch_size <= 2 * leaf_size or depth == 3:
+        return _split(points, leaf_size)
+    order, top, top_cuts = _split(points, branch_size)
     leaves = np.flatnonzero(top[:, CHILD] == 0)
-    branches = threads.run(lambda leaf: branch(top[leaf], leaf_size), list(leaves), workers)
+    leaves = leaves[np.argsort(top[leaves, START] - top[leaves, STOP])]  # The largest first.
+
+    def grow_branch(leaf: int) -> Splits:
+        rows = order[top[leaf, START] : top[leaf, STOP]]
+        branch = grow(matrices.gather(points, rows), leaf_size, 1, depth + 1)
+        rows[:] = rows.take(branch.order)
+        branch.nodes[:, START : STOP + 1] += top[leaf, START]
+        return branch
+
     nodes, cuts, count = [top], [top_cuts], len(top)
-    for leaf, (branch_nodes, branch_cuts) in zip(leaves, branches, strict=True):
-        branch_nodes[:, CHILD] += (branch_nodes[:, CHILD] > 0) * (count - 1)
-        top[leaf], top_cuts[leaf] = branch_nodes[0], branch_cuts[0]
-        nodes.append(branch_nodes[1:])
-        cuts.append(branch_cuts[1:])
-        count += len(branch_nodes) - 1
+    for leaf, branch in zip(
+        leaves, threads.run(grow_branch, leaves.tolist(), workers), strict=True
+    ):
+        branch.nodes[:, CHILD] += (branch.nodes[:, CHILD] > 0) * (count - 1)
+        top[leaf], top_cuts[leaf] = branch.nodes[0], branch.cuts[0]
+        nodes.append(branch.nodes[1:])
+        cuts.append(branch.cuts[1:])
+        count += len(branch.nodes) - 1
     return Splits(order, np.concatenate(nodes), np.concatenate(cuts))
 
 
 def places(points: np.ndarray, nodes: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-    found = np.empty(len(points), np.uint16)
+    found = np.zeros(len(points), np.int32)
     points = frozen(np.ascontiguousarray(points, np.float64))
     partition.locate(points, frozen(nodes), frozen(cuts), found)
-    return found
+    return found.astype(np.uint16)  # Which NumPy sorts in linear time.

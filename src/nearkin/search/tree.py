@@ -29,10 +29,10 @@ class TreeEngine(Engine):
         in_order = _gather(rows, members, workers)
         points = in_order if embedding.is_plain(metric) else _gather(points, order, workers)
         errors = errors[order] if len(errors) else errors
-        boxes = np.empty((len(nodes), 2, points.shape[1]))
+        boxes = np.zeros((len(nodes) // 2 + 1, points.shape[1], 2, 2))
         kdtree.draw_boxes(frozen(points), errors, nodes, boxes)
         parts = {"members": members, "nodes": nodes, "cuts": cuts, "boxes": boxes}
-        return cls(metric, rows, {**parts, "in_order": in_order})
+        return cls(metric, rows, {**parts, "in_order": in_order, "leaf_size": _LEAF_SIZE})
 
     def _adopt(self, parts: dict[str, Any]) -> None:
         self._tree = kdtree.Tree(*(frozen(parts[name]) for name in kdtree.Tree._fields))
@@ -50,14 +50,17 @@ class TreeEngine(Engine):
             self._tree,
             frozen(np.ascontiguousarray(points, np.float64)),
             errors,
+            kdtree.Walk(
+                kdtree.next_leaf(norm=self._reach.norm, width=points.shape[1]),
+                np.empty(partition.DEEPEST, np.int64),
+                np.empty(partition.DEEPEST),
+            ),
             self._reach,
             self.ruler(queries),
             roster,
             found,
-            np.empty(partition.DEEPEST, np.int64),
-            np.empty(partition.DEEPEST),
             self._positions,
-            np.empty(_LEAF_SIZE),
+            np.empty(self.parts["leaf_size"]),
         )
 
 
@@ -65,7 +68,7 @@ def _gather(rows: np.ndarray, order: np.ndarray, workers: int) -> np.ndarray:
     out = np.empty((len(order), rows.shape[1]), rows.dtype)
 
     def take(some: slice) -> None:
-        np.take(rows, order[some], axis=0, out=out[some], mode="clip")
+        out[some] = matrices.gather(rows, order[some])
 
-    threads.run(take, threads.slices(len(order), 2**16), workers)
+    threads.run(take, threads.slices(len(order), 2**14), workers)
     return out
