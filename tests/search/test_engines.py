@@ -5,7 +5,13 @@ import pytest
 import scipy.sparse
 
 from nearkin import Index
+from nearkin.search import segment
 from tests import oracle
+
+
+@pytest.fixture(autouse=True)
+def small_searches_use_the_engines_too(monkeypatch):
+    monkeypatch.setattr(segment, "_SMALL_JOB", 0)
 
 
 def low_rank(rng, rows, width):
@@ -68,6 +74,53 @@ def test_dense_engines_give_the_oracles_bits(shape, metric):
     for width, dtype, engine in [(3, "f4", "tree"), (13, "f8", "screen"), (141, "f4", "screen")]:
         data = SHAPES[shape](rng, 2520, width).astype(dtype)
         assert_exact(data[20:], data[:20], engine, metric)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_screen_for_few_queries_groups_nothing_and_gives_the_same_bits(shape, metric):
+    data = SHAPES[shape](np.random.default_rng(0), 6040, 27)
+    index = Index(data[40:], metric)
+    found = index.search(data[:40], 7)
+    assert engines(index) == {"screen"}
+    assert not index.snapshot.segments[0]._plan.engine.groups_queries
+    np.testing.assert_array_equal(found, oracle.search(data[:40], data[40:], 7, metric))
+
+
+@pytest.mark.parametrize("size", [1e9, 1e12, 1e25, 1e90])
+def test_an_outlier_that_a_frames_sample_misses(size):
+    data = np.random.default_rng(0).normal(size=(600, 24))
+    data[1] *= size
+    assert_exact(data, np.vstack([data[:20], data[1] * 0.9]), "screen")
+
+
+def test_an_index_that_keeps_getting_queries_prepares_for_good():
+    data = low_rank(np.random.default_rng(0), 20_000, 40)
+    index, plans = Index(data), []
+    for query in data[:10, None]:
+        np.testing.assert_array_equal(index.search(query, 3), oracle.search(query, data, 3))
+        plans.append(index.snapshot.segments[0]._plan)
+    assert plans[0] is None
+    assert plans[-1].engine.groups_queries
+    assert plans[-1] is plans[5]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_bytes_of_every_small_width(metric):
+    rng = np.random.default_rng(0)
+    for width in range(1, 70):
+        data = rng.integers(0, 256, (40, width), np.uint8)
+        expected = oracle.search(data[:3], data, 40, metric)
+        np.testing.assert_array_equal(Index(data, metric).search(data[:3], 40), expected)
+
+
+def test_a_radius_that_takes_in_thousands_of_rows():
+    data = np.random.default_rng(0).integers(0, 9, (12_000, 6))
+    for radius in (9, 100):
+        _, distances, ids = Index(data).search_radius(data[:1], radius)
+        every_distance, every_id = oracle.search(data[:1], data, len(data))
+        np.testing.assert_array_equal(ids, every_id[every_distance <= radius])
+        np.testing.assert_array_equal(distances, every_distance[every_distance <= radius])
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
@@ -174,7 +227,7 @@ def test_a_billion_sparse_columns():
     np.testing.assert_array_equal(ids, oracle.search(narrow[:20], narrow[20:], 4, "cosine")[1])
 
 
-@pytest.mark.parametrize("k", [1, 48, 49, 700, 1500])
+@pytest.mark.parametrize("k", [1, 2, 42, 43, 128, 129, 700, 1500])
 @pytest.mark.parametrize(("width", "engine"), [(4, "tree"), (10, "screen")])
 def test_any_k_among_ties_and_twins(width, engine, k):
     data = np.random.default_rng(9).integers(0, 5 if width == 4 else 2, (1510, width))

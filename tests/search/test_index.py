@@ -128,7 +128,7 @@ def test_floats_are_kept_as_bytes_only_if_nothing_changes(odd_value):
 
 def test_bytes_are_saved_at_about_their_size(tmp_path):
     rows = np.random.default_rng(3).integers(0, 256, (3000, 200), np.uint8)
-    Index(rows).save(tmp_path / "index")
+    Index(rows).prepare().save(tmp_path / "index")
     assert (tmp_path / "index").stat().st_size < 1.05 * rows.nbytes
 
 

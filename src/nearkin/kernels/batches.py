@@ -7,7 +7,7 @@ from nearkin.kernels.cells import PER_UNIT, Cells
 from nearkin.kernels.jit import kernel
 from nearkin.kernels.screen import Guests, admit
 from nearkin.kernels.tile import CEILING
-from nearkin.kernels.topk import Found
+from nearkin.kernels.topk import Found, limit
 
 admit_batch = kernel(admit.py_func)  # type: ignore[attr-defined]
 
@@ -28,4 +28,4 @@ def lower_ceilings(
             cells.frames[cell, PER_UNIT],
             guests.offsets[guest],
         )
-        guests.terms[guest, CEILING] = ceiling(reach, found.distances[query, 0], *frame)
+        guests.terms[guest, CEILING] = ceiling(reach, limit(found, query), *frame)

@@ -7,11 +7,14 @@ import numpy as np
 from nearkin.kernels.bounds import L1, L2, LINF
 from nearkin.kernels.codes import CODE_SIZE, RESIDUAL, SIZE, STEP
 from nearkin.kernels.jit import inline, kernel
+from nearkin.kernels.points import Source, read
 from nearkin.kernels.routines import call
 from nearkin.kernels.tile import ROWS
 from nearkin.kernels.visits import HIGH, LOW, MEAN, SIDES
 
 PER_UNIT, RADIUS, WORST_RESIDUAL, LONGEST_CODE, FRAME_COLUMNS = range(5)
+CHUNK = 32
+"""The rows read at a time, and the size of a frame's sample."""
 
 
 class Cells(NamedTuple):
@@ -33,54 +36,105 @@ def rounding(width: int) -> float:
     return (width + 64) * 2.0**-22
 
 
-@kernel
-def fill_cells(
-    cells: Cells,
-    first: int,
-    sizes: np.ndarray,
-    points: np.ndarray,
-    errors: np.ndarray,
-    norm: int,
-    routines: tuple[int, int],
-    box: np.ndarray,
-    scratch: np.ndarray,
-    facts: np.ndarray,
+class Workbench(NamedTuple):
+    """The routines that fill cells, and room for CHUNK points."""
+
+    widen_box: int
+    encode: int
+    points: np.ndarray  # Padded with zeros.
+    errors: np.ndarray
+    sample: np.ndarray
+    box: np.ndarray
+    scratch: np.ndarray
+    facts: np.ndarray
+
+
+@inline
+def _frame(
+    cells: Cells, cell: int, rows: np.ndarray, source: Source, norm: int, bench: Workbench
 ) -> None:
-    """Fill the cells from `first` on, whose points follow one another in `points`."""
-    frame_cell, encode = routines
-    width, taken = points.shape[1], 0
-    eta = rounding(width)
-    for number in range(len(sizes)):
-        cell, size = first + number, sizes[number]
-        origin, frame = cells.origins[cell], cells.frames[cell]
-        call(frame_cell, (points[taken], size, width, box[MEAN], box[LOW], box[HIGH]))
-        extent = 1e-150
-        for axis in range(width):
-            low, high = box[LOW, axis], box[HIGH, axis]
-            origin[axis] = min(max(box[MEAN, axis], low), high) if norm == L2 else low
-            extent = max(extent, high - low)
-        for guide in range(len(cells.guide_axes)):
-            for side in range(SIDES):
-                cells.boxes[guide, side, cell] = box[side, cells.guide_axes[guide]]
-        frame[PER_UNIT] = (1.0 if norm == L2 else 255.0) / extent
-        error = largest = worst = longest = 0.0
-        for row in range(size):
-            position = cells.starts[cell] + row
+    """Give a cell the origin and the unit that suit these of its rows."""
+    box, width = bench.box, bench.points.shape[1]
+    for axis in range(width):
+        box[LOW, axis], box[HIGH, axis], box[MEAN, axis] = np.inf, -np.inf, 0.0
+    for start in range(0, len(rows), CHUNK):
+        some = rows[start : start + CHUNK]
+        read(source, some, bench.points, bench.errors)
+        call(bench.widen_box, (bench.points, len(some), width, box))
+    extent = 1e-150
+    for axis in range(width):
+        low, high = box[LOW, axis], box[HIGH, axis]
+        box[MEAN, axis] = min(max(box[MEAN, axis] / len(rows), low), high)
+        cells.origins[cell, axis] = box[MEAN, axis] if norm == L2 else low
+        extent = max(extent, high - low)
+    cells.frames[cell, PER_UNIT] = (1.0 if norm == L2 else 255.0) / extent
+    for guide, axis in enumerate(cells.guide_axes):
+        for side in range(SIDES):
+            cells.boxes[guide, side, cell] = box[side, axis]
+
+
+@inline
+def _encode_rows(
+    cells: Cells, cell: int, rows: np.ndarray, source: Source, norm: int, bench: Workbench
+) -> bool:
+    """Return whether every row was within float32's reach of the frame."""
+    origin, frame, facts = cells.origins[cell], cells.frames[cell], bench.facts
+    eta, position, fits = rounding(len(origin)), cells.starts[cell], True
+    error = largest = worst = longest = 0.0
+    for start in range(0, len(rows), CHUNK):
+        some = rows[start : start + CHUNK]
+        read(source, some, bench.points, bench.errors)
+        for guide, axis in enumerate(cells.guide_axes):
+            low, high = cells.boxes[guide, LOW, cell], cells.boxes[guide, HIGH, cell]
+            for place in range(len(some)):
+                value = bench.points[place, axis]
+                low, high = value if value < low else low, value if value > high else high
+            cells.boxes[guide, LOW, cell], cells.boxes[guide, HIGH, cell] = low, high
+        for place in range(len(some)):
             codes = cells.codes[position // ROWS, 0, position % ROWS :]
-            point = points[taken + row]
-            call(encode, (point, origin, frame, width, codes, codes, ROWS, scratch, facts))
+            into = codes, codes, ROWS, bench.scratch, facts
+            call(bench.encode, (bench.points[place], origin, frame, len(origin), *into))
             if norm == L2:
                 base, step = facts[SIZE] * (1 - eta), facts[STEP]
             else:
                 lost = (facts[RESIDUAL] + facts[SIZE]) * (1 + eta)
                 base, step = (facts[CODE_SIZE] if norm == L1 else 0.0) - lost, 1.0
             cells.bases[position], cells.steps[position] = base, step
-            error = max(error, errors[taken + row] if len(errors) else 0.0)
-            largest, worst = max(largest, facts[SIZE]), max(worst, facts[RESIDUAL])
-            longest = max(longest, facts[CODE_SIZE])
-        cells.errors[cell], frame[RADIUS] = error, np.sqrt(largest) * (1 + eta) + 1e-15
-        frame[WORST_RESIDUAL], frame[LONGEST_CODE] = np.sqrt(worst), np.sqrt(longest)
-        taken += size
+            position, fits = position + 1, fits & (facts[SIZE] < 1e20)
+            error, largest = max(error, bench.errors[place]), max(largest, facts[SIZE])
+            worst, longest = max(worst, facts[RESIDUAL]), max(longest, facts[CODE_SIZE])
+    cells.errors[cell], frame[RADIUS] = error, np.sqrt(largest) * (1 + eta) + 1e-15
+    frame[WORST_RESIDUAL], frame[LONGEST_CODE] = np.sqrt(worst), np.sqrt(longest)
+    return fits
+
+
+@kernel
+def fill_cells(
+    cells: Cells,
+    first: int,
+    ends: np.ndarray,
+    source: Source,
+    places: np.ndarray,
+    members: np.ndarray,
+    norm: int,
+    bench: Workbench,
+) -> None:
+    """Fill the cells from `first` on. The nth has `members[ends[n]:ends[n + 1]]`.
+
+    `places` says where each member's point is in the source.
+    """
+    for number in range(len(ends) - 1):
+        cell, rows = first + number, places[ends[number] : ends[number + 1]]
+        own, names = cells.members[cells.starts[cell] :], members[ends[number] :]
+        for place in range(len(rows)):
+            own[place] = names[place]
+        for place in range(CHUNK):
+            bench.sample[place] = rows[place * len(rows) // CHUNK]
+        # In L2 any frame is right that does not overflow, so a sample's is tried first.
+        for attempt in range(0 if norm == L2 else 1, 2):
+            _frame(cells, cell, rows if attempt else bench.sample, source, norm, bench)
+            if _encode_rows(cells, cell, rows, source, norm, bench):
+                break
 
 
 @inline

@@ -27,8 +27,7 @@ def _accumulator() -> Variable:
 
 def _halves(lanes: Value) -> Value:
     """Totals over the first two bytes of each word, and over the last two."""
-    pairs = lanes.reduce(simd.add, 4)
-    return pairs.pick([0, 1]) + pairs.pick([2, 3])
+    return (lanes.pick(range(4)) + lanes.pick(range(4, 8))).reduce(simd.add, 2)
 
 
 def _store(codes: Pointer, stride: Value, column: Value, whole: Value) -> None:
@@ -68,9 +67,9 @@ def encode(
             outside.set(combine(outside, (exact - inside).apply("fabs")))
             residual.set(combine(residual, (inside - code).apply("fabs")))
             code_size.set(code_size + code)
-        facts[SIZE] = outside.reduce(combine).to(np.float64)
-        facts[RESIDUAL] = residual.reduce(combine).to(np.float64)
-        facts[CODE_SIZE] = code_size.reduce(simd.add).to(np.float64)
+        facts[SIZE] = outside.fold(combine).to(np.float64)
+        facts[RESIDUAL] = residual.fold(combine).to(np.float64)
+        facts[CODE_SIZE] = code_size.fold(simd.add).to(np.float64)
         return
 
     largest, size = _accumulator(), Variable(simd.constant(0.0, np.float32, 2))
@@ -85,7 +84,7 @@ def encode(
         size.set(size + halves)
         largest_half.set(simd.larger(largest_half, halves))
     step = simd.larger(
-        largest.reduce(simd.larger) * (1 / peak),
+        largest.fold(simd.larger) * (1 / peak),
         largest_half.reduce(simd.larger).apply("sqrt") * (1 / _HALF_NORM),
     )
     scale = step.like(1.0) / step
@@ -104,21 +103,18 @@ def encode(
             seeds[(first >> 7) * stride] = seed.view(np.int32)
     facts[SIZE] = size.reduce(simd.add).to(np.float64)
     facts[STEP] = step.to(np.float64)
-    facts[RESIDUAL] = residual.reduce(simd.add).to(np.float64)
-    facts[CODE_SIZE] = code_size.reduce(simd.add).to(np.float64)
+    facts[RESIDUAL] = residual.fold(simd.add).to(np.float64)
+    facts[CODE_SIZE] = code_size.fold(simd.add).to(np.float64)
 
 
 @routine
-def frame_cell(
-    points: Doubles, count: Value, width: Value, mean: Doubles, low: Doubles, high: Doubles
-) -> None:
-    """The mean and the box of some points."""
+def widen_box(points: Doubles, count: Value, width: Value, box: Doubles) -> None:
+    """Take some points into a box's lowest values, highest values and sums, which lie in turn."""
     with simd.loop(0, width, LANES) as column:
-        mean[column] = simd.constant(0.0, np.float64, LANES)
-        low[column] = high[column] = points.load(column, LANES)
-    share = simd.constant(1.0, np.float64) / count.to(np.float64)
-    with simd.loop(0, count) as row, simd.loop(0, width, LANES) as column:
-        values = points.load(row * width + column, LANES)
-        mean[column] = mean.load(column, LANES) + values * share
-        low[column] = simd.smaller(low.load(column, LANES), values)
-        high[column] = simd.larger(high.load(column, LANES), values)
+        sides = [Variable(box.load(side * width + column, LANES)) for side in range(3)]
+        with simd.loop(0, count) as row:
+            values = points.load(row * width + column, LANES)
+            for side, combine in zip(sides, (simd.smaller, simd.larger, simd.add), strict=True):
+                side.set(combine(values, side))
+        for number, side in enumerate(sides):
+            box[number * width + column] = side

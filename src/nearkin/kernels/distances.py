@@ -80,22 +80,30 @@ def _totals(
 def _byte_total(name: str, query: Pointer, row: Pointer, ahead: Pointer, width: Value) -> Value:
     """Sums of bytes are exact in any order, so integers give the same bits, and sooner."""
 
-    def term(column: Value, lanes: int) -> Value:
+    def gaps(column: Value, lanes: int) -> Value:
         one, other = query.load(column, lanes), row.load(column, lanes)
-        gap = (simd.larger(one, other) - simd.smaller(one, other)).to(np.int32)
-        return gap if name == "manhattan" else gap * gap
+        return simd.larger(one, other) - simd.smaller(one, other)
 
-    body = width & -_BYTE_LANES
-    partial = Variable(simd.constant(0, np.int32, _BYTE_LANES // 2))
-    with simd.loop(0, body, _BYTE_LANES) as column:
-        (ahead + column).prefetch()
-        partial.set(partial + simd.add(*term(column, _BYTE_LANES).pairs()))
-    total = Variable(partial.reduce(simd.add))
-    half = width & -LANES
-    with simd.loop(body, half, LANES) as column:
-        total.set(total + term(column, LANES).reduce(simd.add))
-    with simd.loop(half, width) as column:
-        total.set(total + term(column, 1))
+    def terms(gaps: Value) -> Value:
+        """One int32 for every four bytes."""
+        even, odd = gaps.view(np.uint16) & 255, gaps.view(np.uint16) >> 8
+        if name == "manhattan":
+            words = (even + odd).view(np.int32)
+            return (words & 0xFFFF) + (words >> 16)
+        even, odd = even.to(np.int32), odd.to(np.int32)
+        return simd.add(*(even * even).pairs()) + simd.add(*(odd * odd).pairs())
+
+    total = Variable(simd.constant(0, np.int32))
+    for lanes, below in ((_BYTE_LANES, WIDEST_BYTE_ROW + 1), (LANES, _BYTE_LANES)):
+        with simd.only_if((width >= lanes) & (width < below)):
+            # The last load ends with the row, and leaves out what the others cover.
+            body = (width - 1) & -lanes
+            fresh = simd.counting(np.uint8, lanes) >= (body + lanes - width).to(np.uint8)
+            partial = Variable(terms(simd.where(fresh, gaps(width - lanes, lanes), 0)))
+            with simd.loop(0, body, lanes) as column:
+                (ahead + column).prefetch()
+                partial.set(partial + terms(gaps(column, lanes)))
+            total.set(partial.fold(simd.add))
     return total.to(np.float64)
 
 
@@ -194,7 +202,7 @@ def _sparse_distance(
 ) -> Value:
     zero = simd.constant(0.0, np.float64)
     # Eight partial sums, then a place for each of the last columns.
-    sums = [simd.stack_array(np.float64, 2 * LANES) for _ in rule.terms(zero, zero)]
+    sums = [simd.stack_zeros(np.float64, 2 * LANES) for _ in rule.terms(zero, zero)]
     body = width & -LANES
     with simd.loop_while(lambda: (query.at < query.end) | (row.at < row.end)):
         in_query, in_row = query.column(width), row.column(width)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.kernels.simd import Value, add, larger, smaller, where
+from nearkin.kernels.simd import Value, Variable, add, larger, only_if, smaller, where
 
 
 class Formula(NamedTuple):
@@ -38,8 +38,9 @@ def _count(condition: Value) -> Value:
 def _cosine(product: Value, query_size: Value, row_size: Value) -> Value:
     """1 - q.x / sqrt(q.q * x.x). One root, so that a row is at exactly 0 from itself."""
     sizes = query_size * row_size
-    in_range = (sizes > 1e-300) & (sizes < 1e300)
-    norms = where(in_range, _root(sizes), _root(query_size) * _root(row_size))
+    norms = Variable(_root(sizes))
+    with only_if((sizes <= 1e-300) | (sizes >= 1e300)):
+        norms.set(_root(query_size) * _root(row_size))
     similarity = where(norms > 0.0, product / norms, 0.0)
     return smaller(larger(similarity.like(1.0) - similarity, 0.0), 2.0)
 

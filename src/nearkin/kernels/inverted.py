@@ -11,7 +11,7 @@ from nearkin.kernels.jit import inline, kernel
 from nearkin.kernels.refine import BLOCK, Refiner, refine
 from nearkin.kernels.routines import call, routine
 from nearkin.kernels.simd import Doubles, Int32s, Value, Variable
-from nearkin.kernels.topk import Found, Roster
+from nearkin.kernels.topk import Found, Roster, limit
 
 
 class Postings(NamedTuple):
@@ -123,7 +123,7 @@ def search_postings(
         few = 8 * visited < total
         frame = errors[query], 1.0, query_sizes[query]
         start, stride = -1 if few else 0, 128 * BLOCK
-        top = ceiling(reach, found.distances[query, 0], *frame)
+        top = ceiling(reach, limit(found, query), *frame)
         while start < total:
             if start < 0:
                 blocks, rows = _collect_touched(postings, columns, overlaps, top, kept), kept.rows

@@ -11,7 +11,7 @@ from nearkin.kernels.jit import kernel
 from nearkin.kernels.partition import CHILD, NODE_COLUMNS, START, STOP
 from nearkin.kernels.routines import call, routine
 from nearkin.kernels.simd import Doubles, Int32s, Int64s, Value, Variable
-from nearkin.kernels.topk import Found, Roster, offer
+from nearkin.kernels.topk import Found, Roster, limit, offer
 
 
 class Tree(NamedTuple):
@@ -106,7 +106,7 @@ def search_tree(
         error = errors[query] if len(errors) else 0.0
         walk.nodes[0], walk.nodes[1], walk.gaps[1] = 1, 0, 0.0
         while True:
-            walk.gaps[0] = ceiling(reach, found.distances[query, 0], error, 1.0, 0.0)
+            walk.gaps[0] = ceiling(reach, limit(found, query), error, 1.0, 0.0)
             leaf = call(
                 walk.next_leaf, (tree.nodes, tree.boxes, points[query], walk.nodes, walk.gaps)
             )

@@ -10,7 +10,7 @@ from nearkin.kernels.distances import Ruler, measure
 from nearkin.kernels.jit import inline
 from nearkin.kernels.routines import call, routine
 from nearkin.kernels.simd import Bytes, Doubles, Int32s, Value, Variable
-from nearkin.kernels.topk import WITHIN, Found, Roster, offer
+from nearkin.kernels.topk import WITHIN, Found, Roster, limit, offer
 
 BLOCK = 16
 """Survivors come in blocks of this many scores, for consecutive positions. NaN is no row."""
@@ -106,7 +106,7 @@ def refine(
     wanted = 2**40 if found.mode == WITHIN else found.ids.shape[1] + 1
     work.window[0] = -np.inf
     while True:
-        work.window[1] = top = ceiling(reach, found.distances[query, 0], *frame)
+        work.window[1] = top = ceiling(reach, limit(found, query), *frame)
         if work.window[0] > top or work.window[0] == np.inf:
             return top
         count = call(work.select, (*survivors, work.window, wanted, work.chosen))

@@ -30,6 +30,7 @@ class _RoutineCodec(caching.CodeLibraryCacheImpl):
     _filename_prefix: Any = "routine"
 
 
+@cache
 def target_has(feature: str) -> bool:
     """Whether the CPU that Numba compiles for, which need not be this one, has a feature."""
     *_, features = cpu_target.target_context.codegen().magic_tuple()

@@ -11,7 +11,7 @@ from nearkin.kernels.jit import inline, kernel
 from nearkin.kernels.refine import Refiner, refine
 from nearkin.kernels.routines import call
 from nearkin.kernels.tile import CEILING, FACTOR, SLACK
-from nearkin.kernels.topk import Found, Roster
+from nearkin.kernels.topk import Found, Roster, limit
 from nearkin.kernels.visits import ROUNDS
 
 
@@ -71,7 +71,7 @@ def admit(
         )
         factor, slack, offset, floor = query_terms(reach.norm, width, frame, guests.facts)
         error = cells.errors[cell] + errors[query]
-        top = ceiling(reach, found.distances[query, 0], error, frame[PER_UNIT], 0.0)
+        top = ceiling(reach, limit(found, query), error, frame[PER_UNIT], 0.0)
         if floor <= top:
             terms = guests.terms[count]
             # Rounding to float32 keeps order, and scores are float32 already.
@@ -106,7 +106,7 @@ def search_cells(
         call(route.plan, (*boxes, points[query], *into))
     for turn in range(ROUNDS):
         for query in range(len(points)):
-            span = radius(reach, found.distances[query, 0]) + errors[query]
+            span = radius(reach, limit(found, query)) + errors[query]
             route.radii[query] = span * reach.growth
         known = route.gaps, route.rounds, cells.errors, padded, route.radii, len(points)
         call(route.enlist, (*known, turn, route.guests, route.counts))

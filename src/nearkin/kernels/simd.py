@@ -104,6 +104,13 @@ class Value:
         """Combine neighbouring lanes, again and again, until `lanes` are left."""
         return self if self.lanes == lanes else combine(*self.pairs()).reduce(combine, lanes)
 
+    def fold(self, combine: Callable[["Value", "Value"], "Value"]) -> "Value":
+        """Combine all the lanes, half with half: quicker than `reduce`, where any order will do."""
+        if self.lanes == 1:
+            return self
+        half = self.lanes // 2
+        return combine(self.pick(range(half)), self.pick(range(half, self.lanes))).fold(combine)
+
     def to(self, dtype: Any) -> "Value":
         """Convert each lane."""
         old, new = self.dtype, np.dtype(dtype)
@@ -204,9 +211,19 @@ def constant(number: float, dtype: Any, lanes: int = 1) -> Value:
     return Value(_llvm_type(dtype, lanes)(number if lanes == 1 else [number] * lanes), dtype)
 
 
-def stack_array(dtype: Any, size: int) -> Pointer:
-    """Zeroed scratch space."""
-    array = Pointer(cgutils.alloca_once(_builders[-1], _llvm_type(dtype, size)), dtype)
+def counting(dtype: Any, lanes: int) -> Value:
+    """Each lane's own number."""
+    return Value(_llvm_type(dtype, lanes)(list(range(lanes))), dtype)
+
+
+def stack_space(dtype: Any, size: int) -> Pointer:
+    with _builders[-1].goto_entry_block():
+        node = _builders[-1].alloca(_llvm_type(dtype), size)
+    return Pointer(node, dtype)
+
+
+def stack_zeros(dtype: Any, size: int) -> Pointer:
+    array = stack_space(dtype, size)
     array[0] = constant(0, dtype, size)
     return array
 

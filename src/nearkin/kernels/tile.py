@@ -21,7 +21,7 @@ WORD = 4
 RUN = 32
 """The words summed in int16 before the sums move to int32."""
 
-SLAB = 1024
+SLAB = 2048
 """The most rows that one call scans."""
 
 FACTOR, SLACK, CEILING, TERMS = range(4)

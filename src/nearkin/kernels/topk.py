@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.kernels.jit import inline, kernel
+from nearkin.kernels.merging import BATCH, NO_ID
+from nearkin.kernels.routines import call
 
 NEAREST, WITH_TIES, WITHIN = range(3)
-NO_ID = np.iinfo(np.int64).max
-_LONGEST_SORTED = 48
 
 
 class Found(NamedTuple):
-    """A max-heap for each query, whose root is the distance to beat, and one shared log.
+    """A sorted list for each query, which ends in the distance to beat, and one shared log.
 
-    The log takes rows that tie with the root but do not fit the heap or, in a radius search, every
+    The log takes rows that tie with that one but do not fit the list or, in a radius search, every
     row that is near enough. It keeps counting when it is full, so the caller knows to try again.
     """
 
@@ -25,6 +25,9 @@ class Found(NamedTuple):
     log_distances: np.ndarray
     log_entries: np.ndarray  # (query, id)
     logged: np.ndarray
+    merge: int
+    batch_distances: np.ndarray  # Rows that wait to be merged.
+    batch_ids: np.ndarray
     stop: np.ndarray  # Another thread sets stop[0] to end a search early.
 
 
@@ -49,49 +52,25 @@ def _id_of(roster: Roster, row: int) -> int:
 
 
 @inline
-def _after(distance: float, row_id: int, other_distance: float, other_id: int) -> bool:
-    return (distance > other_distance) | ((distance == other_distance) & (row_id > other_id))
+def limit(found: Found, query: int) -> float:
+    """The distance to beat."""
+    return found.distances[query, found.distances.shape[1] - 1]
 
 
 @inline
-def _replace_root(
-    distances: np.ndarray, ids: np.ndarray, size: int, distance: float, row_id: int
-) -> None:
-    at = 0
-    # A descending list is a heap too, and a short one is quicker to keep.
-    is_list = len(distances) <= _LONGEST_SORTED
-    while True:
-        child = at + 1 if is_list else 2 * at + 1
-        if child >= size:
+def _flush(found: Found, query: int, size: int) -> None:
+    distances, ids = found.batch_distances, found.batch_ids
+    if found.mode != WITHIN:
+        kept = found.distances[query], found.ids[query], found.ids.shape[1]
+        size = call(found.merge, (*kept, distances, ids, size))
+    for place in range(0 if found.mode == NEAREST else size):
+        if distances[place] > limit(found, query):
             break
-        if not is_list and child + 1 < size:
-            child += _after(distances[child + 1], ids[child + 1], distances[child], ids[child])
-        if not _after(distances[child], ids[child], distance, row_id):
-            break
-        distances[at], ids[at] = distances[child], ids[child]
-        at = child
-    distances[at], ids[at] = distance, row_id
-
-
-@inline
-def _push(found: Found, query: int, distance: float, row_id: int) -> bool:
-    """Take a row that is no further than the root. False if rows with later ids need not try."""
-    distances, ids = found.distances[query], found.ids[query]
-    if found.mode != WITHIN and _after(distances[0], ids[0], distance, row_id):
-        evicted = distances[0], ids[0]
-        _replace_root(distances, ids, len(ids), distance, row_id)
-        distance, row_id = evicted
-    elif found.mode == NEAREST:
-        return False
-    if found.mode == WITHIN or (
-        found.mode == WITH_TIES and distance == distances[0] and row_id != NO_ID
-    ):
         at = found.logged[0]
         found.logged[0] = at + 1
         if at < len(found.log_distances):
-            found.log_distances[at] = distance
-            found.log_entries[at, 0], found.log_entries[at, 1] = query, row_id
-    return True
+            found.log_distances[at] = distances[place]
+            found.log_entries[at, 0], found.log_entries[at, 1] = query, ids[place]
 
 
 @inline
@@ -99,40 +78,32 @@ def offer(
     found: Found, roster: Roster, query: int, rows: np.ndarray, distances: np.ndarray, count: int
 ) -> None:
     """Consider `rows[:count]`, with their twins, at the given distances from a query."""
-    limit = found.distances[query, 0]
+    k, size, top = found.ids.shape[1], 0, limit(found, query)
+    # Small batches bring the limit down sooner, and large ones move the list less often.
+    full = BATCH if found.mode == WITHIN else min(3 * k, BATCH)
     for position in range(count):
         distance = distances[position]
-        if distance <= limit:
+        if distance <= top:
             row = int(rows[position])
-            while row >= 0:
-                if is_live(roster, row) and not (
-                    _push(found, query, distance, _id_of(roster, row)) and found.every_twin
-                ):
+            wanted = 1 if not found.every_twin else k if found.mode == NEAREST else NO_ID
+            while row >= 0 and wanted:
+                row_id = _id_of(roster, row)
+                if (found.mode == NEAREST) & (distance == top) & (row_id > found.ids[query, k - 1]):
                     break
+                if is_live(roster, row):
+                    found.batch_distances[size], found.batch_ids[size] = distance, row_id
+                    size, wanted = size + 1, wanted - 1
+                    if size == full:
+                        _flush(found, query, size)
+                        size, top = 0, limit(found, query)
                 row = int(roster.next_twin[row]) if len(roster.next_twin) else -1
-            limit = found.distances[query, 0]
-
-
-@kernel
-def sort_heaps(all_distances: np.ndarray, all_ids: np.ndarray) -> None:
-    """Turn each heap into a list, nearest first."""
-    k = all_ids.shape[1]
-    for query in range(len(all_ids)):
-        distances, ids = all_distances[query], all_ids[query]
-        is_list = k <= _LONGEST_SORTED
-        for last in range(k - 1, (k - 1) // 2 if is_list else 0, -1):
-            first = k - 1 - last if is_list else 0
-            distance, row_id = distances[last], ids[last]
-            distances[last], ids[last] = distances[first], ids[first]
-            if is_list:
-                distances[first], ids[first] = distance, row_id
-            else:
-                _replace_root(distances, ids, last, distance, row_id)
+    if size:
+        _flush(found, query, size)
 
 
 @kernel
 def list_found(found: Found, offsets: np.ndarray, distances: np.ndarray, ids: np.ndarray) -> int:
-    """Write each query's sorted heap, then its logged rows that still count. Return the total.
+    """Write each query's list, then its logged rows that still count. Return the total.
 
     `offsets` comes zeroed, with two more entries than there are queries.
     """
@@ -161,17 +132,18 @@ def list_found(found: Found, offsets: np.ndarray, distances: np.ndarray, ids: np
 
 
 @kernel
-def sort_lists(offsets: np.ndarray, all_distances: np.ndarray, all_ids: np.ndarray) -> None:
-    """Shell-sort each query's list by (distance, id)."""
+def sort_lists(
+    found: Found, offsets: np.ndarray, all_distances: np.ndarray, all_ids: np.ndarray, longest: int
+) -> None:
+    """Merge the logged rows of each list up to a length into place, a batch at a time."""
+    in_order = 0 if found.mode == WITHIN else found.ids.shape[1]
     for query in range(len(offsets) - 1):
         start, stop = offsets[query], offsets[query + 1]
         distances, ids = all_distances[start:stop], all_ids[start:stop]
-        gap = len(ids)
-        while gap > 1:
-            gap = 1 if gap < 24 else (gap * 3 // 8) | 1
-            for position in range(gap, len(ids)):
-                at, distance, row_id = position, distances[position], ids[position]
-                while at >= gap and _after(distances[at - gap], ids[at - gap], distance, row_id):
-                    distances[at], ids[at] = distances[at - gap], ids[at - gap]
-                    at -= gap
-                distances[at], ids[at] = distance, row_id
+        for first in range(in_order, len(ids) if len(ids) <= longest else 0, BATCH):
+            size = min(BATCH, len(ids) - first)
+            for place in range(size):
+                found.batch_distances[place] = distances[first + place]
+                found.batch_ids[place], ids[first + place] = ids[first + place], NO_ID
+            batch = found.batch_distances, found.batch_ids, size
+            call(found.merge, (distances, ids, first + size, *batch))

@@ -90,7 +90,7 @@ def _sum_left(
     with simd.loop(0, n_members) as place:
         member = members[place].to(np.int64)
         row = rows + member * n_columns
-        values = simd.stack_array(np.float32, CUTS)
+        values = simd.stack_zeros(np.float32, CUTS)
         for cut in range(CUTS):
             values[cut] = row[tried[cut]]
         goes_left = simd.where(values.load(0, CUTS) <= cuts.load(0, CUTS), zero + 1, 0)

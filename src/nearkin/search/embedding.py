@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.kernels.bounds import L1, L2, LINF, Reach
+from nearkin.kernels.points import SMALLEST_SIZE, Source, read_points, read_rows
 from nearkin.search import matrices
 from nearkin.search.matrices import Matrix
 from nearkin.search.metrics import COMPILED, Metric
@@ -60,22 +61,21 @@ def embed(metric: Metric, rows: Matrix) -> Points:
     if is_plain(metric):
         return Points(rows, EXACT)
     name, relative = metric.name, (metric.width + 1024) * _ROUNDING
-    points = (rows != 0 if name in ("jaccard", "hamming") else rows).astype(np.float64)
+    rows = rows != 0 if name in ("jaccard", "hamming") else rows
+    if name in ("cosine", "jaccard") and not matrices.is_sparse(rows):
+        return read(source(Points(rows, EXACT), unit=True), np.arange(len(rows)), metric.width)
+    points = rows.astype(np.float64)
     if name == "haversine":
         (latitude, longitude), across = points.T, np.cos(points[:, 0])
         unit = [across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)]
         return Points(np.stack(unit, axis=1), (np.abs(longitude) + 8) * 4 * _ROUNDING)
     if name in ("cosine", "jaccard"):
         sizes = squared_norms(points)
-        lost = sizes < 1e-280  # The direction is lost to underflow, unless the row is all zeros.
+        lost = sizes < SMALLEST_SIZE
         errors = np.full(len(sizes), relative)
         if lost.any():
             errors[lost] = 2.0 * ((points[np.flatnonzero(lost)] != 0).sum(axis=1) > 0)
-        scales = 1 / np.sqrt(np.where(lost, 1.0, sizes))
-        if matrices.is_sparse(points):
-            points.data *= np.repeat(scales, np.diff(points.indptr))
-        else:
-            points *= scales[:, None]
+        points.data *= np.repeat(1 / np.sqrt(np.where(lost, 1.0, sizes)), np.diff(points.indptr))
         return Points(points, errors)
     weights = metric.weights
     if weights is None:
@@ -89,6 +89,20 @@ def embed(metric: Metric, rows: Matrix) -> Points:
     else:
         points *= scales
     return Points(points, relative * abs(points).sum(axis=1) + 1e-300)
+
+
+def source(points: Points, unit: bool = False) -> Source:
+    """Dense points as kernels read them, scaled to length 1 on the way if `unit`."""
+    values = np.ascontiguousarray(points.values, matrices.stored_dtype(points.values.dtype))
+    address = read_rows(dtype=values.dtype.char, unit=unit)
+    return Source(address, matrices.for_kernels(values).values, values.shape[1], points.errors)
+
+
+def read(source: Source, rows: np.ndarray, width: int) -> Points:
+    """These rows' points, padded with zeros to a width."""
+    out = Points(np.zeros((len(rows), width)), np.empty(len(rows)))
+    read_points(source, rows.astype(np.int32), *out)
+    return out
 
 
 def squared_norms(points: Matrix) -> np.ndarray:

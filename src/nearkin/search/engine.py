@@ -23,8 +23,8 @@ class Engine:
     """
 
     name = "direct"
-    places: Any = None
-    """A method that gives queries a sort key, where it helps to bring similar ones together."""
+    groups_queries = False
+    """Whether it helps to bring similar queries together, by `places`."""
 
     def __init__(self, metric: Metric, rows: Matrix, parts: dict[str, Any]):
         self.metric, self.rows, self.parts = metric, rows, parts
@@ -34,6 +34,10 @@ class Engine:
     def _adopt(self, parts: dict[str, Any]) -> None:
         self._members = frozen(parts["members"])
         self._block = max(8, min(512, _CACHED_VALUES // matrices.row_size(self.rows)))
+
+    def places(self, queries: Matrix) -> np.ndarray:
+        """A sort key for each query."""
+        raise NotImplementedError
 
     def ruler(self, queries: Matrix) -> Ruler:
         return self.metric.ruler(self.rows, self._kernel_rows, queries)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.kernels import topk
+from nearkin.kernels import merging, topk
 from nearkin.kernels.topk import Found
 
+_LONGEST_MERGED = 8192  # Merging batches into a list is quadratic.
 _NO_LOG = np.empty(0), np.empty((0, 2), np.int64)
 
 
@@ -31,12 +32,21 @@ def nothing_yet(request: Request, queries: int, log_size: int, stop: np.ndarray)
     ids.fill(topk.NO_ID)
     log = (np.empty(log_size), np.empty((log_size, 2), np.int64)) if log_size else _NO_LOG
     return Found(
-        request.mode, request.every_twin, distances, ids, *log, np.zeros(1, np.int64), stop
+        request.mode,
+        request.every_twin,
+        distances,
+        ids,
+        *log,
+        logged=np.zeros(1, np.int64),
+        merge=merging.merge(),
+        batch_distances=np.zeros(merging.BATCH),
+        batch_ids=np.empty(merging.BATCH, np.int64),
+        stop=stop,
     )
 
 
 def as_lists(found: Found) -> Lists:
-    """The heaps, which must be sorted, joined with the log."""
+    """The lists, joined with the log."""
     logged = int(found.logged[0])
     size = found.ids.size + logged
     offsets = np.zeros(len(found.ids) + 2, np.int64)
@@ -44,7 +54,11 @@ def as_lists(found: Found) -> Lists:
     total = topk.list_found(found, offsets, distances, ids)
     offsets = offsets[:-1]
     if logged:
-        topk.sort_lists(offsets, distances, ids)
+        topk.sort_lists(found, offsets, distances, ids, _LONGEST_MERGED)
+        for query in np.flatnonzero(np.diff(offsets) > _LONGEST_MERGED):
+            span = slice(offsets[query], offsets[query + 1])
+            order = np.lexsort((ids[span], distances[span]))
+            distances[span], ids[span] = distances[span][order], ids[span][order]
     return Lists(offsets, distances[:total], ids[:total])
 
 

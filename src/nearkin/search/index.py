@@ -118,7 +118,7 @@ class Index:
     def prepare(self, k: int = 10) -> "Index":
         """Build the engines now, rather than when enough queries have come to pay for them."""
         for part in self.snapshot.segments:
-            if planner.worth_preparing(part.metric, part.rows, len(part)):
+            if planner.worth_preparing(part.metric, part.rows, 10 * len(part), k):
                 part.prepare(len(part), k, self.n_jobs, self.snapshot.device)
         return self
 
@@ -183,10 +183,11 @@ class Index:
         """Everything about the index, as arrays and plain values. Removed rows are left out."""
         with segment.changing():
             self.snapshot = snapshot = self.snapshot._replace(segments=self._compacted(tolerated=0))
+            compact = snapshot.blank.dtype == np.uint8  # Byte codes would double the size of bytes.
             return {
                 "metric": snapshot.metric.state(),
                 "blank": matrices.to_state(snapshot.blank),
-                "segments": [part.state() for part in snapshot.segments],
+                "segments": [part.state(compact) for part in snapshot.segments],
                 "removed": [part.ids[~part.live(snapshot.version)] for part in snapshot.segments],
                 "next_id": snapshot.next_id,
             }

@@ -55,19 +55,22 @@ class Metric:
             number = weights.sum()
         return frozen(np.concatenate([[number], weights], dtype=np.float64))
 
+    def measures_bytes(self, stored: Matrix) -> bool:
+        """Whether queries that are bytes too can be measured in integers."""
+        return (
+            stored.dtype == np.uint8
+            and self.name in ("euclidean", "sqeuclidean", "manhattan")
+            and self.weights is None
+            and distances.LANES <= self.width <= distances.WIDEST_BYTE_ROW
+        )
+
     def as_queries(self, queries: Matrix, stored: Matrix) -> Matrix:
         """Queries in the form that `ruler` takes for these stored rows."""
         if self.name != "precomputed":  # There, an absent entry is not a zero.
             queries = matrices.like(queries, stored)
         if not isinstance(queries, np.ndarray):
             return queries.astype(np.float64, copy=False)
-        if (
-            stored.dtype == np.uint8
-            and self.name in ("euclidean", "sqeuclidean", "manhattan")
-            and self.weights is None
-            and self.width <= distances.WIDEST_BYTE_ROW
-            and (narrow := matrices.exact_bytes(queries)) is not None
-        ):
+        if self.measures_bytes(stored) and (narrow := matrices.exact_bytes(queries)) is not None:
             return narrow
         return np.ascontiguousarray(queries, np.float64)
 

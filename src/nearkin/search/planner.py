@@ -19,9 +19,8 @@ _HOMES = {
     "screen": ("screen", "ScreenEngine"),
     "inverted": ("inverted", "InvertedEngine"),
 }
-_PAIR_OVERHEAD = 12  # What measuring a row costs, in columns, before its first column.
-_SMALL_JOB = 3_000_000  # Columns that the direct engine gets through in about a millisecond.
-_QUERIES_TO_PAY = 24
+_PAIR_OVERHEAD = 12  # What measuring a row costs before its first column.
+_SETTING_UP = 600_000
 _TREE_WIDTH = 4
 _WIDEST_SCREEN = 2**16  # Up to here, sums of codes are exact in float32.
 
@@ -32,7 +31,7 @@ def engine_class(name: str) -> Any:
 
 
 def direct_cost(metric: Metric, rows: Matrix) -> int:
-    """The work for one query without preparation, in columns."""
+    """The work for one query without preparation, in cycles, roughly."""
     per_row = matrices.row_size(rows)
     if metric.name == "precomputed":
         per_row = 1
@@ -42,15 +41,19 @@ def direct_cost(metric: Metric, rows: Matrix) -> int:
         per_row += 10_000
     elif not isinstance(rows, np.ndarray) or metric.name in ("minkowski", "haversine"):
         per_row *= 30
+    elif metric.name == "cosine":
+        per_row = 2 * per_row + 30
+    elif metric.measures_bytes(rows):
+        per_row //= 5
     return rows.shape[0] * (per_row + _PAIR_OVERHEAD)
 
 
-def worth_preparing(metric: Metric, rows: Matrix, queries: int) -> bool:
-    return (
-        queries >= _QUERIES_TO_PAY
-        and rows.shape[0] >= 200
-        and queries * direct_cost(metric, rows) >= _SMALL_JOB
-    )
+def worth_preparing(metric: Metric, rows: Matrix, queries: int, k: int) -> bool:
+    count, values = rows.shape[0], matrices.row_size(rows) * (8 if matrices.is_sparse(rows) else 1)
+    building = _SETTING_UP + count * (6 * values + 150)
+    screening = count * (values / 12 + 0.6)
+    saved = direct_cost(metric, rows) * (1 - 3 * k / count) - screening
+    return count >= 200 and queries * saved >= building
 
 
 def largest_segment(metric: Metric, rows: Matrix) -> int:
@@ -58,15 +61,8 @@ def largest_segment(metric: Metric, rows: Matrix) -> int:
         return 2**31
     if matrices.is_sparse(rows):
         return max(1024, min(2**18, 2**23 // matrices.row_size(rows)))
-    return (
-        2**21
-        if metric.width <= _TREE_WIDTH
-        else 2**19
-        if metric.width <= 64
-        else 2**18
-        if metric.width <= 256
-        else 2**17
-    )
+    sizes = (_TREE_WIDTH, 2**21), (64, 2**19), (256, 2**18), (np.inf, 2**17)
+    return next(size for width, size in sizes if metric.width <= width)
 
 
 def unprepared(metric: Metric, rows: Matrix, members: np.ndarray) -> Engine:
@@ -100,7 +96,7 @@ def prepare(
         elif metric.name == "hamming" and not np.isin(rows[:: len(rows) // 64], (0, 1)).all():
             pass  # The bound sees only which values are zero.
         elif metric.width <= _TREE_WIDTH:
-            return engine_class("tree").build(metric, rows, members, workers)
+            return engine_class("tree").build(metric, rows, members, queries, k, workers)
         elif metric.width <= _WIDEST_SCREEN:
             return engine_class("screen").build(metric, rows, members, queries, k, workers)
     return unprepared(metric, rows, members)

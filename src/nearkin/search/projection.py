@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.kernels.bounds import L1, L2
-from nearkin.kernels.centring import centre_rows, centring
+from nearkin.kernels.centring import centre_rows, centring, finish_projection
 from nearkin.kernels.jit import frozen
 from nearkin.search import embedding, matrices, threads
 from nearkin.search.embedding import Points
+from nearkin.search.metrics import Metric
 
 SAMPLE_SIZE = 1536
 _PROBES = 48
 _WIDTHS = (32, 64, 96, 128, 192, 256)
-_ROUNDING = 2.0**-24
 
 # Rough costs in cycles, for the trial.
 _SCAN_PER_COLUMN = 1 / 38
@@ -37,57 +37,45 @@ class Projection(NamedTuple):
         """What distances are multiplied by, at most."""
         return float(self.scale[0])
 
-    def _centre(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _centre(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values = np.ascontiguousarray(values, matrices.stored_dtype(values.dtype))
         centred, sizes = np.empty(values.shape, np.float32), np.empty(len(values))
         source, address = matrices.for_kernels(values).values, centring(dtype=values.dtype.char)
-        centre_rows(address, source, frozen(self.centre), frozen(self.scale), centred, sizes)
-        wild = ~(sizes < 1e30)  # Beyond float32: such a point could be anywhere.
-        if wild.any():
-            centred[wild] = sizes[wild] = 0
-        return centred, sizes, wild
+        centre_rows(address, source, self.centre, self.scale, centred, sizes)
+        return centred, sizes
 
     def rough(self, values: np.ndarray, axes: np.ndarray) -> np.ndarray:
         """A few coordinates, good enough to sort by."""
         return self._centre(values)[0] @ self.matrix[:, axes]
 
     def apply(self, points: Points) -> Points:
-        (width, kept), (centred, sizes, wild) = self.matrix.shape, self._centre(points.values)
-        short, lengths = centred @ self.matrix, np.sqrt(sizes) + 1e-15
-        if self.norm == L1:
-            errors = 2 * (width // kept + 4) * _ROUNDING * width**0.5 * lengths
-        else:
-            each = 1.02 * (width + 8) * _ROUNDING
-            together = each * kept**0.5 + self.skew
-            doubt = 2 * each * (np.abs(short) @ np.ones(kept, np.float32)) * lengths
-            doubt += (2 * each + 3 * self.skew + 3 * together**2) * lengths**2
-            left_out = np.sqrt(np.maximum(sizes - embedding.squared_norms(short), 0))
-            short[:, -1] = left_out
-            errors = together * lengths + doubt / np.maximum(left_out, np.sqrt(doubt))
+        centred, errors = self._centre(points.values)
+        short = centred @ self.matrix
+        finish_projection(short, errors, self.norm, len(self.matrix), self.skew)
         if len(points.errors):
             errors += points.errors * self.stretch
-        errors[wild] = np.inf
         return Points(short, errors)
 
 
 def choose(
-    sample: np.ndarray, norm: int, rows: int, queries: int, k: int, row_bytes: int, workers: int
+    metric: Metric, stored: np.ndarray, members: np.ndarray, queries: int, k: int, workers: int
 ) -> Projection | None:
     """The cheapest projection for this job, or None if whole points are cheaper still."""
-    width = sample.shape[1]
+    width, norm, rows = metric.width, embedding.reach(metric).norm, len(members)
+    size, row_bytes = min(rows, SAMPLE_SIZE), stored[0].nbytes
     widths = [kept for kept in _WIDTHS if 2 * kept <= width]
     whole_cost = queries * rows * width * _SCAN_PER_COLUMN
-    trial_cost = 6 * len(sample) * width * max(widths, default=0) * _PROJECT_PER_PRODUCT
-    if not widths or norm not in (L1, L2) or whole_cost < 6 * trial_cost:
+    trial_cost = 6 * size * width * max(widths, default=0) * _PROJECT_PER_PRODUCT
+    if not widths or norm not in (L1, L2) or whole_cost < 8 * trial_cost + 3e7:
         return None
+    chosen = np.random.default_rng(0).choice(members, size, replace=False)
+    sample = embedding.embed(metric, stored[chosen]).values
     centre = np.median(sample[:: len(sample) // 32], axis=0)
     spread = np.median(np.abs(sample[:: len(sample) // 32] - centre).max(axis=1))
     if not (1e-36 < spread < 1e36 and np.abs(centre).max() < 1e37):
         return None
-    centre, scale = (
-        centre.astype(np.float32),
-        np.full(1, 2.0 ** -np.round(np.log2(spread)), np.float32),
-    )
+    centre = frozen(centre.astype(np.float32))
+    scale = frozen(np.full(1, 2.0 ** -np.round(np.log2(spread)), np.float32))
     centred = np.clip((sample - centre) * scale, -1e6, 1e6).astype(np.float32)
     if norm == L2:
         options = _principal_options(centred, widths, workers)

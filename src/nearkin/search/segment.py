@@ -2,6 +2,7 @@
 
 import os
 import threading
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from nearkin.search.engine import Engine
 from nearkin.search.matrices import NO_INT32, NO_INT64, Matrix
 from nearkin.search.metrics import Metric
 
+_SMALL_JOB = 100_000  # Cycles in which the direct engine is done before another has started.
+_QUERIES_A_CALL = 32  # A search reads its engine's memory for one query as for this many.
 _locks: dict[int, Any] = {}
 
 
@@ -25,7 +28,7 @@ def changing() -> Any:
 class Plan(NamedTuple):
     engine: Engine
     next_twin: np.ndarray
-    prepared: bool
+    queries: int  # How many it was prepared for. As many as there are rows stands for any number.
 
 
 class Segment:
@@ -40,39 +43,55 @@ class Segment:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @cached_property
+    def _direct(self) -> Plan:
+        everyone = np.arange(len(self), dtype=np.int32)
+        return Plan(planner.unprepared(self.metric, self.rows, everyone), NO_INT32, queries=0)
+
+    @cached_property
+    def direct_cost(self) -> int:
+        return planner.direct_cost(self.metric, self.rows)
+
     def plan(self, queries: int, k: int, n_jobs: int | None, device: str | None) -> Plan:
-        """Prepare an engine once the queries so far, with these, would have paid for it."""
-        plan = self._plan
-        if plan is not None and plan.prepared:
+        """Prepare for the first search alone. If others keep coming, prepare for good."""
+        if device:
+            return self.prepare(len(self), k, n_jobs, device)
+        if queries * self.direct_cost < _SMALL_JOB:
+            return self._direct
+        plan, first = self._plan or self._direct, not self._queries_seen
+        if plan.queries >= len(self):
             return plan
-        self._queries_seen += queries
-        if device or planner.worth_preparing(self.metric, self.rows, self._queries_seen):
-            return self.prepare(self._queries_seen, k, n_jobs, device)
-        if plan is None:
-            engine = planner.unprepared(
-                self.metric, self.rows, np.arange(len(self), dtype=np.int32)
-            )
-            self._plan = plan = Plan(engine, NO_INT32, prepared=False)
+        self._queries_seen += max(queries, _QUERIES_A_CALL)
+        lasting = not first and self._queries_seen >= max(4 * plan.queries, 4 * _QUERIES_A_CALL)
+        expected = max(queries, len(self)) if lasting else queries
+        if (lasting or not plan.queries) and planner.worth_preparing(
+            self.metric, self.rows, expected, k
+        ):
+            return self.prepare(expected, k, n_jobs, device)
         return plan
 
     def prepare(self, queries: int, k: int, n_jobs: int | None, device: str | None) -> Plan:
-        with changing():
-            if self._plan is None or not self._plan.prepared:
-                members, next_twin = self._collapse_twins()
-                engine = planner.prepare(
-                    self.metric, self.rows, members, queries, k, n_jobs, device
-                )
-                self._plan = Plan(engine, frozen(next_twin), prepared=True)
-            return self._plan
+        if self._plan is None or self._plan.queries < min(queries, len(self)):
+            with changing():
+                if self._plan is None or self._plan.queries < min(queries, len(self)):
+                    members, next_twin = self._collapse_twins(queries)
+                    engine = planner.prepare(
+                        self.metric, self.rows, members, queries, k, n_jobs, device
+                    )
+                    self._plan = Plan(engine, frozen(next_twin), queries)
+        return self._plan
 
-    def _collapse_twins(self) -> tuple[np.ndarray, np.ndarray]:
+    def _collapse_twins(self, queries: int) -> tuple[np.ndarray, np.ndarray]:
         everyone = np.arange(len(self), dtype=np.int32)
+        few_pairs = queries < len(self) and queries * len(self) < 2**17
+        if few_pairs or self.metric.name == "precomputed":
+            return everyone, NO_INT32
         # Of s rows in n, s^2 / 2n pairs match for each twin that a typical row has: 8 here.
         size = min(len(self), 4 * int(len(self) ** 0.5))
         sample = np.random.default_rng(0).choice(len(self), size, replace=False).astype(np.int32)
-        if self.metric.name == "precomputed" or len(self._link(sample)[0]) > size - 8:
-            return everyone, NO_INT32
-        return self._link(everyone)
+        return (
+            (everyone, NO_INT32) if len(self._link(sample)[0]) > size - 8 else self._link(everyone)
+        )
 
     def _link(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         stored = matrices.for_kernels(self.rows)
@@ -86,7 +105,7 @@ class Segment:
         next_twin = np.empty(len(rows), np.int32)
         words = stored.values.view(f"u{word}")
         twins.link_twins(words, stored.columns, stored.starts, width, rows, table, next_twin)
-        return np.sort(table[table >= 0]), next_twin
+        return np.sort(table.compress(table >= 0)), next_twin
 
     def roster(self, plan: Plan, version: int) -> Roster:
         return Roster(self.ids, plan.next_twin, self._removed_in, version, self.first_id)
@@ -106,12 +125,13 @@ class Segment:
         self._stamps[rows] = version
         self.removed_count += len(rows)
 
-    def state(self) -> dict[str, Any]:
+    def state(self, compact: bool) -> dict[str, Any]:
+        """If `compact`, an engine over half the size of the rows is left to be built again."""
         ids, plan = self.ids if self.first_id < 0 else self.first_id, self._plan
         state = {"rows": matrices.to_state(self.rows), "ids": ids}
-        if plan is not None and plan.prepared:
+        if plan is not None and not (compact and 2 * _bytes(plan.engine.parts) > _bytes(state)):
             state |= {"engine": plan.engine.name, "parts": plan.engine.parts}
-            state |= {"next_twin": plan.next_twin}
+            state |= {"next_twin": plan.next_twin, "queries": plan.queries}
         return state
 
     @classmethod
@@ -120,8 +140,14 @@ class Segment:
         segment = cls(metric, rows, ids + np.arange(rows.shape[0]) if np.isscalar(ids) else ids)
         if "engine" in state and not device:
             engine = planner.engine_class(state["engine"])(metric, rows, state["parts"])
-            segment._plan = Plan(engine, frozen(state["next_twin"]), prepared=True)
+            segment._plan = Plan(engine, frozen(state["next_twin"]), state["queries"])
         return segment
+
+
+def _bytes(state: Any) -> int:
+    if isinstance(state, dict | list):
+        return sum(map(_bytes, state.values() if isinstance(state, dict) else state))
+    return getattr(state, "nbytes", 0)
 
 
 def cut(metric: Metric, rows: Matrix, ids: np.ndarray) -> list[Segment]:

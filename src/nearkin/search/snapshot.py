@@ -9,7 +9,7 @@ from nearkin import progress
 from nearkin.errors import InputError
 from nearkin.kernels import topk, twins
 from nearkin.kernels.topk import Found, Roster
-from nearkin.search import matrices, planner, threads
+from nearkin.search import matrices, threads
 from nearkin.search.engine import Engine
 from nearkin.search.found import Request, nothing_yet, running_totals
 from nearkin.search.matrices import Matrix
@@ -19,7 +19,8 @@ from nearkin.search.segment import Segment
 Positions = np.ndarray | slice
 
 _NEVER = np.zeros(1, bool)
-_WORTH_THREADS = 2_000_000  # Columns of direct work.
+_WORTH_THREADS = 2_000_000  # Cycles of direct work.
+_LONG_JOB = 2**30  # Beyond this, a batch could keep Ctrl-C waiting.
 _BATCH_VALUES = 2**19
 _LARGEST_LOG = 2**20
 _SORTED_AT_ONCE = 2**19
@@ -34,7 +35,7 @@ class Twins(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """The result for some of the queries. Its heaps are sorted."""
+    """The result for some of the queries."""
 
     positions: Positions
     found: Found
@@ -128,12 +129,14 @@ class Snapshot(NamedTuple):
             s.roster(plan, self.version) for s, plan in zip(self.segments, plans, strict=True)
         ]
         job = _Job(self, queries, request, engines, rosters, receive)
-        work = count * sum([planner.direct_cost(self.metric, engine.rows) for engine in engines])
+        work = count * sum([segment.direct_cost for segment in self.segments])
         size = job.largest_batch()
-        if count <= size and (work < _WORTH_THREADS or (count < 4 and work < 2**31)):
+        # An engine scans about ten times as fast, and spends as much on a hit as on a dozen rows.
+        share = 0.1 + 12 * request.k / max(self.size, 1) if any([p.queries for p in plans]) else 1
+        if count <= size and (work * share < _WORTH_THREADS or (count < 4 and work < _LONG_JOB)):
             job.search(slice(0, count), count, _NEVER)
         else:
-            job.run(size, 1 if self.metric.function else threads.thread_count(n_jobs))
+            job.run(size, 1 if self.metric.function else threads.thread_count(n_jobs), work)
 
 
 class _Job(NamedTuple):
@@ -165,7 +168,7 @@ class _Job(NamedTuple):
             return self.queries[positions]
         return matrices.gather(self.queries, positions)
 
-    def run(self, largest: int, workers: int) -> None:
+    def run(self, largest: int, workers: int, work: int) -> None:
         count, stop = self.queries.shape[0], np.zeros(1, bool)
         rounds = -(-count // (largest * workers))
         size = -(-count // (rounds * workers))
@@ -177,13 +180,14 @@ class _Job(NamedTuple):
                 advance(length)
 
             for slab in threads.slices(count, _SORTED_AT_ONCE):
-                threads.run(search, self._batches(slab, size, workers), workers, stop)
+                batches = self._batches(slab, size, workers)
+                threads.run(search, batches, workers, stop if work > _LONG_JOB else None)
 
     def _batches(self, slab: slice, size: int, workers: int) -> list[Any]:
         """Similar queries visit the same rows, so they go together."""
         parts = threads.slices(slab.stop - slab.start, size)
         runs = [slice(slab.start + part.start, slab.start + part.stop) for part in parts]
-        if len(runs) <= workers or not self.engines or self.engines[0].places is None:
+        if len(runs) <= workers or not self.engines or not self.engines[0].groups_queries:
             return runs
         locate, blank = self.engines[0].places, self.snapshot.blank
         step = min(_BATCH_VALUES // 4 // blank.shape[1] + 1, -(-len(runs) * size // workers))
@@ -209,7 +213,6 @@ class _Job(NamedTuple):
             return
         logged = int(found.logged[0])
         if logged <= log_size:
-            topk.sort_heaps(found.distances, found.ids)
             self.receive(Batch(positions, found, self.rosters))
         elif logged <= _LARGEST_LOG or count == 1:
             self.search(positions, count, stop, logged)

@@ -10,6 +10,7 @@ from nearkin.kernels.partition import CHILD, START, STOP
 from nearkin.search import matrices, threads
 
 _CACHED_VALUES = 2**17
+_WORTH_THREADS = 50_000
 
 
 class Splits(NamedTuple):
@@ -33,7 +34,8 @@ def grow(points: np.ndarray, leaf_size: int, workers: int, depth: int = 0) -> Sp
     """Split the top, then each branch on a copy of its own points, which may fit the cache."""
     points = np.ascontiguousarray(points, np.float64)
     branch_size = len(points) // (max(3, 2 * workers - 1) if depth == 0 else 8)
-    if points.size <= _CACHED_VALUES or branch_size <= 2 * leaf_size or depth == 3:
+    small = len(points) <= _WORTH_THREADS if workers > 1 else points.size <= _CACHED_VALUES
+    if small or branch_size <= 2 * leaf_size or depth == 3:
         return _split(points, leaf_size)
     order, top, top_cuts = _split(points, branch_size)
     leaves = np.flatnonzero(top[:, CHILD] == 0)

@@ -97,7 +97,7 @@ def run(
     """Map `work` over `tasks`. On any error or interrupt, set `stop[0]` and start no more.
 
     Kernels that watch `stop` may run long, so they never run on the caller's thread, which has to
-    stay free to notice Ctrl-C.
+    stay free to notice Ctrl-C. Other tasks are short, and the caller takes its share.
     """
     threads = min(threads, len(tasks))
     nested = threading.current_thread().name.startswith("nearkin_")
@@ -119,7 +119,10 @@ def run(
 
     with serial_blas():
         try:
-            workers = [_process.pool.submit(drain) for _ in range(threads)]
+            workers = [_process.pool.submit(drain) for _ in range(threads - (stop is None))]
+            if stop is None:
+                drain()
+                workers = [worker for worker in workers if not worker.cancel()]
             while wait(workers, timeout=0.1).not_done:  # An endless wait hides Ctrl-C on Windows.
                 pass
         except BaseException:

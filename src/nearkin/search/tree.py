@@ -16,15 +16,24 @@ _LEAF_SIZE = 24
 
 class TreeEngine(Engine):
     name = "tree"
+    groups_queries = True
 
     @classmethod
     def build(
-        cls, metric: Metric, rows: np.ndarray, members: np.ndarray, workers: int
+        cls,
+        metric: Metric,
+        rows: np.ndarray,
+        members: np.ndarray,
+        queries: int,
+        k: int,
+        workers: int,
     ) -> "TreeEngine":
         points, errors = embedding.embed(
             metric, rows if len(members) == len(rows) else rows[members]
         )
-        order, nodes, cuts = splits.grow(points, _LEAF_SIZE, workers)
+        # Halving a leaf pays only if enough queries will visit it.
+        leaf_size = min(max(_LEAF_SIZE, k, len(members) // queries), 4096)
+        order, nodes, cuts = splits.grow(points, leaf_size, workers)
         members = order if len(members) == len(rows) else members[order]
         in_order = _gather(rows, members, workers)
         points = in_order if embedding.is_plain(metric) else _gather(points, order, workers)
@@ -32,7 +41,7 @@ class TreeEngine(Engine):
         boxes = np.zeros((len(nodes) // 2 + 1, points.shape[1], 2, 2))
         kdtree.draw_boxes(frozen(points), errors, nodes, boxes)
         parts = {"members": members, "nodes": nodes, "cuts": cuts, "boxes": boxes}
-        return cls(metric, rows, {**parts, "in_order": in_order, "leaf_size": _LEAF_SIZE})
+        return cls(metric, rows, {**parts, "in_order": in_order, "leaf_size": leaf_size})
 
     def _adopt(self, parts: dict[str, Any]) -> None:
         self._tree = kdtree.Tree(*(frozen(parts[name]) for name in kdtree.Tree._fields))
