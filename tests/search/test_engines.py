@@ -87,11 +87,12 @@ def test_a_screen_for_few_queries_groups_nothing_and_gives_the_same_bits(shape, 
     np.testing.assert_array_equal(found, oracle.search(data[:40], data[40:], 7, metric))
 
 
-@pytest.mark.parametrize("size", [1e9, 1e12, 1e25, 1e90])
-def test_an_outlier_that_a_frames_sample_misses(size):
-    data = np.random.default_rng(0).normal(size=(600, 24))
-    data[1] *= size
-    assert_exact(data, np.vstack([data[:20], data[1] * 0.9]), "screen")
+@pytest.mark.parametrize("size", [30, 1e4, 1e9, 1e12, 1e25, 1e90])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_outliers_that_a_frames_sample_misses(metric, size):
+    data = np.random.default_rng(0).normal(size=(3000, 40))
+    data[1::401] *= size
+    assert_exact(data, np.vstack([data[:20], data[1::401] * 0.9]), "screen", metric, k=1)
 
 
 def test_an_index_that_keeps_getting_queries_prepares_for_good():
@@ -105,7 +106,7 @@ def test_an_index_that_keeps_getting_queries_prepares_for_good():
     assert plans[-1] is plans[5]
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
 def test_bytes_of_every_small_width(metric):
     rng = np.random.default_rng(0)
     for width in range(1, 70):

@@ -13,6 +13,7 @@ from nearkin.kernels.tile import ROWS
 from nearkin.kernels.visits import HIGH, LOW, MEAN, SIDES
 
 PER_UNIT, RADIUS, WORST_RESIDUAL, LONGEST_CODE, FRAME_COLUMNS = range(5)
+_MOST_HALVINGS = 16
 CHUNK = 32
 """The rows read at a time, and the size of a frame's sample."""
 
@@ -74,6 +75,34 @@ def _frame(
 
 
 @inline
+def _corner(box: np.ndarray, axis: int, side: float) -> float:
+    """Where a cube starts that is centred on the mean, as far as the box allows."""
+    return max(box[LOW, axis], min(box[MEAN, axis] - side / 2, box[HIGH, axis] - side))
+
+
+@inline
+def _trim(cells: Cells, cell: int, source: Source, bench: Workbench) -> None:
+    """Halve an L1 cube while it keeps all but a thousandth of the sample's values.
+
+    Up to there, finer steps tighten the bound by more than the values left outside loosen it.
+    """
+    box, origin, width = bench.box, cells.origins[cell], source.width
+    read(source, bench.sample, bench.points, bench.errors)
+    for _ in range(_MOST_HALVINGS if CHUNK * width >= 1024 else 0):
+        side, outside = 127.5 / cells.frames[cell, PER_UNIT], 0
+        for axis in range(width):
+            corner = _corner(box, axis, side)
+            for place in range(CHUNK):
+                value = bench.points[place, axis]
+                outside += (value < corner) | (value > corner + side)
+        if outside > CHUNK * width // 1024:
+            return
+        cells.frames[cell, PER_UNIT] *= 2
+        for axis in range(width):
+            origin[axis] = _corner(box, axis, side)
+
+
+@inline
 def _encode_rows(
     cells: Cells, cell: int, rows: np.ndarray, source: Source, norm: int, bench: Workbench
 ) -> bool:
@@ -103,7 +132,8 @@ def _encode_rows(
             position, fits = position + 1, fits & (facts[SIZE] < 1e20)
             error, largest = max(error, bench.errors[place]), max(largest, facts[SIZE])
             worst, longest = max(worst, facts[RESIDUAL]), max(longest, facts[CODE_SIZE])
-    cells.errors[cell], frame[RADIUS] = error, np.sqrt(largest) * (1 + eta) + 1e-15
+    cells.errors[cell] = error
+    frame[RADIUS] = (np.sqrt(largest) if norm == L2 else largest) * (1 + eta) + 1e-15
     frame[WORST_RESIDUAL], frame[LONGEST_CODE] = np.sqrt(worst), np.sqrt(longest)
     return fits
 
@@ -130,9 +160,11 @@ def fill_cells(
             own[place] = names[place]
         for place in range(CHUNK):
             bench.sample[place] = rows[place * len(rows) // CHUNK]
-        # In L2 any frame is right that does not overflow, so a sample's is tried first.
-        for attempt in range(0 if norm == L2 else 1, 2):
-            _frame(cells, cell, rows if attempt else bench.sample, source, norm, bench)
+        # Any frame is right that does not overflow, so one that suits most rows is tried first.
+        for again in range(2):
+            _frame(cells, cell, rows if again or norm != L2 else bench.sample, source, norm, bench)
+            if norm == L1 and not again:
+                _trim(cells, cell, source, bench)
             if _encode_rows(cells, cell, rows, source, norm, bench):
                 break
 
@@ -158,5 +190,5 @@ def query_terms(
     lost = facts[RESIDUAL] * (1 + eta) + (width if norm == L1 else 1) * 2.0**-11
     outside = size * (1 - eta) - width * 2.0**-11
     if norm == LINF:
-        return 1.0, 0.0, -lost, outside
-    return -2.0, 0.0, facts[CODE_SIZE] + outside - lost, outside
+        return 1.0, 0.0, -lost, outside - frame[RADIUS]
+    return -2.0, 0.0, facts[CODE_SIZE] + outside - lost, outside - frame[RADIUS]

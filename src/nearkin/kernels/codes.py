@@ -30,6 +30,15 @@ def _halves(lanes: Value) -> Value:
     return (lanes.pick(range(4)) + lanes.pick(range(4, 8))).reduce(simd.add, 2)
 
 
+def _mixed(values: Value) -> Value:
+    """Rotate eight values, by sign flips and a Hadamard matrix, so that a spike spreads out."""
+    values = values * simd.vector([sign * 8**-0.5 for sign in (1, 1, 1, -1, 1, -1, -1, -1)], "f4")
+    for gap in (1, 2, 4):
+        signs = simd.vector([-1.0 if lane & gap else 1.0 for lane in range(LANES)], "f4")
+        values = values.apply("fmuladd", signs, values.pick([lane ^ gap for lane in range(LANES)]))
+    return values
+
+
 def _store(codes: Pointer, stride: Value, column: Value, whole: Value) -> None:
     words = whole.to(np.uint8).view(np.int32)
     for word in range(LANES // WORD):
@@ -77,7 +86,7 @@ def encode(
     with simd.loop(0, width, RUN * WORD) as first:
         squares = _accumulator()
         with simd.loop(first, simd.smaller(first + RUN * WORD, width), LANES) as column:
-            scratch[column] = exact = local(column)
+            scratch[column] = exact = _mixed(local(column))
             largest.set(simd.larger(largest, exact.apply("fabs")))
             squares.set(exact.apply("fmuladd", exact, squares))
         halves = _halves(squares)

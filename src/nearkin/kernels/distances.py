@@ -20,7 +20,7 @@ LANES = 8
 _BYTE_LANES = 32
 _ROWS_AHEAD = 3
 WIDEST_BYTE_ROW = 2**15
-"""Up to this width, the squares of byte differences add up within int32."""
+"""Up to this width, products of bytes add up within int32."""
 
 
 class Rows(NamedTuple):
@@ -77,34 +77,45 @@ def _totals(
     return totals
 
 
-def _byte_total(name: str, query: Pointer, row: Pointer, ahead: Pointer, width: Value) -> Value:
+def _byte_terms(name: str, query: Value, row: Value) -> list[Value]:
+    """A formula's terms for bytes, added up four at a time to int32."""
+
+    def halves(values: Value) -> tuple[Value, Value]:
+        return values.view(np.uint16) & 255, values.view(np.uint16) >> 8
+
+    def products(left: Value, right: Value) -> Value:
+        pairs = zip(halves(left), halves(right), strict=True)
+        return simd.add(*(simd.add(*(a.to("i4") * b.to("i4")).pairs()) for a, b in pairs))
+
+    if name == "cosine":
+        return [products(query, row), products(query, query), products(row, row)]
+    gaps = simd.larger(query, row) - simd.smaller(query, row)
+    if name != "manhattan":
+        return [products(gaps, gaps)]
+    words = simd.add(*halves(gaps)).view(np.int32)
+    return [(words & 0xFFFF) + (words >> 16)]
+
+
+def _byte_totals(
+    name: str, query: Pointer, row: Pointer, ahead: Pointer, width: Value
+) -> list[Value]:
     """Sums of bytes are exact in any order, so integers give the same bits, and sooner."""
-
-    def gaps(column: Value, lanes: int) -> Value:
-        one, other = query.load(column, lanes), row.load(column, lanes)
-        return simd.larger(one, other) - simd.smaller(one, other)
-
-    def terms(gaps: Value) -> Value:
-        """One int32 for every four bytes."""
-        even, odd = gaps.view(np.uint16) & 255, gaps.view(np.uint16) >> 8
-        if name == "manhattan":
-            words = (even + odd).view(np.int32)
-            return (words & 0xFFFF) + (words >> 16)
-        even, odd = even.to(np.int32), odd.to(np.int32)
-        return simd.add(*(even * even).pairs()) + simd.add(*(odd * odd).pairs())
-
-    total = Variable(simd.constant(0, np.int32))
+    totals = [Variable(simd.constant(0, np.int32)) for _ in range(3 if name == "cosine" else 1)]
     for lanes, below in ((_BYTE_LANES, WIDEST_BYTE_ROW + 1), (LANES, _BYTE_LANES)):
         with simd.only_if((width >= lanes) & (width < below)):
             # The last load ends with the row, and leaves out what the others cover.
             body = (width - 1) & -lanes
-            fresh = simd.counting(np.uint8, lanes) >= (body + lanes - width).to(np.uint8)
-            partial = Variable(terms(simd.where(fresh, gaps(width - lanes, lanes), 0)))
+            fresh = simd.vector(range(lanes), np.uint8) >= (body + lanes - width).to(np.uint8)
+            ends = (simd.where(fresh, side.load(width - lanes, lanes), 0) for side in (query, row))
+            partial = list(map(Variable, _byte_terms(name, *ends)))
             with simd.loop(0, body, lanes) as column:
                 (ahead + column).prefetch()
-                partial.set(partial + terms(gaps(column, lanes)))
-            total.set(partial.fold(simd.add))
-    return total.to(np.float64)
+                terms = _byte_terms(name, query.load(column, lanes), row.load(column, lanes))
+                for running, term in zip(partial, terms, strict=True):
+                    running.set(running + term)
+            for total, running in zip(totals, partial, strict=True):
+                total.set(running.fold(simd.add))
+    return [total.to(np.float64) for total in totals]
 
 
 def _weighted(terms: list[Value], parameters: Pointer, column: Value) -> list[Value]:
@@ -163,7 +174,7 @@ def dense_distances(
 
         rule = formula(name, whole_power, number)
         if query_dtype == "uint8":
-            return rule.finish(_byte_total(name, query, row, ahead, width))
+            return rule.finish(*_byte_totals(name, query, row, ahead, width))
 
         def terms(column: Value, lanes: int) -> list[Value]:
             plain = rule.terms(*load(column, lanes))

@@ -43,7 +43,7 @@ def _sorted(batch: _Entries, size: Value) -> _Entries:
     keys, ranks = (simd.stack_space(np.int32, BATCH) for _ in range(2))
     with simd.loop(0, size, _LANES) as first:
         rounded = batch.distances.load(first, _LANES).to(np.float32).view(np.int32)
-        keys[first] = (rounded & -BATCH) | simd.counting(np.int32, _LANES) + first.to(np.int32)
+        keys[first] = (rounded & -BATCH) | simd.vector(range(_LANES), np.int32) + first.to(np.int32)
     with simd.loop(0, size, _LANES) as first:
         mine = keys.load(first, _LANES)
         before = Variable(mine.like(0))

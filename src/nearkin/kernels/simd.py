@@ -211,9 +211,8 @@ def constant(number: float, dtype: Any, lanes: int = 1) -> Value:
     return Value(_llvm_type(dtype, lanes)(number if lanes == 1 else [number] * lanes), dtype)
 
 
-def counting(dtype: Any, lanes: int) -> Value:
-    """Each lane's own number."""
-    return Value(_llvm_type(dtype, lanes)(list(range(lanes))), dtype)
+def vector(numbers: Sequence[float], dtype: Any) -> Value:
+    return Value(_llvm_type(dtype, len(numbers))(list(numbers)), dtype)
 
 
 def stack_space(dtype: Any, size: int) -> Pointer:

@@ -59,7 +59,7 @@ class Metric:
         """Whether queries that are bytes too can be measured in integers."""
         return (
             stored.dtype == np.uint8
-            and self.name in ("euclidean", "sqeuclidean", "manhattan")
+            and self.name in ("euclidean", "sqeuclidean", "manhattan", "cosine")
             and self.weights is None
             and distances.LANES <= self.width <= distances.WIDEST_BYTE_ROW
         )

@@ -41,10 +41,9 @@ def direct_cost(metric: Metric, rows: Matrix) -> int:
         per_row += 10_000
     elif not isinstance(rows, np.ndarray) or metric.name in ("minkowski", "haversine"):
         per_row *= 30
-    elif metric.name == "cosine":
-        per_row = 2 * per_row + 30
-    elif metric.measures_bytes(rows):
-        per_row //= 5
+    else:
+        per_row //= 5 if metric.measures_bytes(rows) else 1
+        per_row = 2 * per_row + 30 if metric.name == "cosine" else per_row
     return rows.shape[0] * (per_row + _PAIR_OVERHEAD)
 
 
