@@ -25,11 +25,10 @@ def centring(
 ) -> None:
     """Write (row - centre) * scale as float32, and the sum of its squares."""
     exact = np.float64 if np.dtype(dtype) == np.float64 else np.float32
-    body = width & -32
     with simd.loop(0, count) as row:
         source, target = rows.view(dtype) + row * width, out + row * width
         size = simd.constant(0.0, np.float32)
-        for start, stop, lanes in ((0, body, 32), (body, width, 1)):
+        for start, stop, lanes in simd.runs(width.like(0), width, 32):
             squares = Variable(size.like(0.0).spread(lanes))
             with simd.loop(start, stop, lanes) as column:
                 gaps = source.load(column, lanes).to(exact) - centre.load(column, lanes).to(exact)

@@ -10,7 +10,7 @@ from nearkin.kernels.distances import Ruler
 from nearkin.kernels.jit import inline, kernel
 from nearkin.kernels.refine import BLOCK, Refiner, refine
 from nearkin.kernels.routines import call, routine
-from nearkin.kernels.simd import Doubles, Int32s, Value, Variable
+from nearkin.kernels.simd import Doubles, Int32s, Int64s, Value, Variable
 from nearkin.kernels.topk import Found, Roster, limit
 
 
@@ -25,32 +25,43 @@ class Postings(NamedTuple):
 
 
 class Survivors(NamedTuple):
+    accumulate: int
     collect: int
     scores: np.ndarray
     positions: np.ndarray
     rows: np.ndarray
 
 
-@inline
-def _accumulate(
-    postings: Postings, norm: int, columns: np.ndarray, values: np.ndarray, overlaps: np.ndarray
-) -> int:
+@routine
+def accumulate(
+    starts: Int64s,
+    positions: Int32s,
+    stored: Doubles,
+    columns: Int32s,
+    values: Doubles,
+    entries: Value,
+    overlaps: Doubles,
+    *,
+    norm: int,
+) -> Value:
     """A distance (in L2, its square) is the two sizes less the overlap. Return the work done."""
-    visited = 0
-    for entry in range(len(columns)):
-        start, stop = postings.starts[columns[entry]], postings.starts[columns[entry] + 1]
-        positions, stored, value = (
-            postings.positions[start:stop],
-            postings.values[start:],
-            values[entry],
-        )
-        visited += len(positions)
-        if norm == L2:
-            for at in range(len(positions)):
-                overlaps[positions[at]] += 2 * value * stored[at]
-        else:
-            for at in range(len(positions)):
-                overlaps[positions[at]] += abs(value) + abs(stored[at]) - abs(value - stored[at])
+    visited = Variable(entries.like(0))
+    with simd.loop(0, entries) as entry:
+        start, stop = starts[columns[entry]], (starts + 1)[columns[entry]]
+        visited.set(visited + stop - start)
+        value = values[entry]
+        for first, last, lanes in simd.runs(start, stop, simd.LOADS_AHEAD):
+            with simd.loop(first, last, lanes) as at:
+                theirs = stored.load(at, lanes)
+                if norm == L2:
+                    terms = theirs * (value * 2.0)
+                else:
+                    terms = theirs.apply("fabs") + value.apply("fabs")
+                    terms = terms - (theirs - value).apply("fabs")
+                places = [(positions + at)[lane] for lane in range(lanes)]
+                sums = [overlaps[place] + terms.pick([lane]) for lane, place in enumerate(places)]
+                for place, total in zip(places, sums, strict=True):
+                    overlaps[place] = total
     return visited
 
 
@@ -119,7 +130,9 @@ def search_postings(
             return
         first, last = query_starts[query], query_starts[query + 1]
         columns = query_columns[first:last]
-        visited = _accumulate(postings, reach.norm, columns, query_values[first:last], overlaps)
+        lists = postings.starts, postings.positions, postings.values
+        entries = columns, query_values[first:last], len(columns)
+        visited = call(kept.accumulate, (*lists, *entries, overlaps))
         few = 8 * visited < total
         frame = errors[query], 1.0, query_sizes[query]
         start, stride = -1 if few else 0, 128 * BLOCK

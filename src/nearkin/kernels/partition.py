@@ -5,7 +5,10 @@ A poor split costs time, never a result: bounds come from boxes drawn around the
 
 import numpy as np
 
+from nearkin.kernels import simd
 from nearkin.kernels.jit import inline, kernel
+from nearkin.kernels.routines import call, routine
+from nearkin.kernels.simd import Doubles, Int32s, Value, Variable
 
 START, STOP, AXIS, CHILD, NODE_COLUMNS = range(5)
 """The columns of a node. CHILD is 0 in a leaf; otherwise the children are CHILD and CHILD + 1."""
@@ -57,8 +60,28 @@ def _balanced(values: np.ndarray, sample: np.ndarray, mean: float) -> float:
     return cut
 
 
+@routine
+def divide(
+    values: Doubles, stride: Value, cut: Doubles, rows: Int32s, count: Value, spare: Int32s
+) -> Value:
+    """Move the rows whose value is at most the cut to the front, in order. Count them."""
+    below, above, highest = Variable(count.like(0)), Variable(count.like(0)), cut[0]
+    for first, last, steps in simd.runs(count.like(0), count, simd.LOADS_AHEAD):
+        with simd.loop(first, last, steps) as at:
+            some = [(rows + at)[step] for step in range(steps)]
+            lows = [(values[row.to(np.int64) * stride] <= highest).to(np.int64) for row in some]
+            for row, low in zip(some, lows, strict=True):
+                rows[below] = spare[above] = row
+                below.set(below + low)
+                above.set(above + 1 - low)
+    with simd.loop(0, above) as at:
+        rows[below + at] = spare[at]
+    return below
+
+
 @kernel
 def split(
+    divider: int,
     points: np.ndarray,
     order: np.ndarray,
     leaf_size: int,
@@ -81,20 +104,13 @@ def split(
             continue
         sample = rows[:: len(rows) // (64 if len(rows) > 256 else 8) or 1]
         axis, mean = _widest_axis(points, sample, sums)
-        values = points[:, axis]
-        cut = _balanced(values, sample, mean) if len(rows) > 128 else mean
-        below = above = np.uint64(0)
-        for at in range(len(rows)):
-            row = rows[at]
-            low = values[np.uint32(row)] <= cut
-            rows[below] = spare[above] = row
-            below, above = below + np.uint64(low), above + np.uint64(not low)
-        upper = rows[below:]
-        for at in range(len(upper)):
-            upper[at] = spare[at]
-        by_value = below > 0 and above > 0 and depth < DEEPEST_BY_VALUE
-        middle = start + (np.int64(below) if by_value else len(rows) // 2)
-        nodes[node, AXIS], nodes[node, CHILD], cuts[node] = axis, count, cut
+        cuts[node] = _balanced(points[:, axis], sample, mean) if len(rows) > 128 else mean
+        below = call(
+            divider, (points[0, axis:], points.shape[1], cuts[node:], rows, len(rows), spare)
+        )
+        by_value = 0 < below < len(rows) and depth < DEEPEST_BY_VALUE
+        middle = start + (below if by_value else len(rows) // 2)
+        nodes[node, AXIS], nodes[node, CHILD] = axis, count
         nodes[count, START], nodes[count, STOP] = start, middle
         nodes[count + 1, START], nodes[count + 1, STOP] = middle, stop
         for child in (count + 1, count):

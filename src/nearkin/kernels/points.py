@@ -37,8 +37,7 @@ def read_rows(
     unit: bool,
 ) -> None:
     """Copy the listed rows. If they are to be `unit`, scale them and write their `errors`."""
-    body = width & -LANES
-    runs = (0, body, LANES), (body, width, 1)
+    runs = simd.runs(width.like(0), width, LANES)
 
     def row_at(place: Value) -> simd.Pointer:
         return values.view(dtype) + rows[place].to(np.int64) * width

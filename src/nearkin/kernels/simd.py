@@ -13,6 +13,9 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
+LOADS_AHEAD = 8
+"""How many steps of a scatter to load before storing any: on some CPUs, loads wait for stores."""
+
 _builders: list[ir.IRBuilder] = []
 
 
@@ -89,6 +92,8 @@ class Value:
         return Value(first, self.dtype).pick([0] * lanes)
 
     def pick(self, lanes: Sequence[int]) -> "Value":
+        if self.lanes == len(lanes) == 1:
+            return self
         if len(lanes) == 1:
             node = _builders[-1].extract_element(self.node, ir.IntType(32)(lanes[0]))
         else:
@@ -250,6 +255,12 @@ def loop(start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value
     bounds = [constant(0, np.int64).like(bound).node for bound in (start, stop, step)]
     with cgutils.for_range_slice(_builders[-1], *bounds) as (index, _):
         yield Value(index, np.int64)
+
+
+def runs(start: Value, stop: Value, lanes: int) -> list[tuple[Value, Value, int]]:
+    """The arguments of two loops that cover a range: in whole vectors, then one by one."""
+    middle = stop - ((stop - start) & (lanes - 1))
+    return [(start, middle, lanes), (middle, stop, 1)]
 
 
 @contextmanager

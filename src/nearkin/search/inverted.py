@@ -61,6 +61,7 @@ class InvertedEngine(Engine):
             errors + self.parts["error"],
             np.zeros(total),
             inverted.Survivors(
+                inverted.accumulate(norm=self._reach.norm),
                 inverted.collect_blocks(),
                 scores=np.empty(total + 1),
                 positions=np.empty(total // refine.BLOCK, np.int32),

@@ -63,7 +63,7 @@ def choose(
     """The cheapest projection for this job, or None if whole points are cheaper still."""
     width, norm, rows = metric.width, embedding.reach(metric).norm, len(members)
     size, row_bytes = min(rows, SAMPLE_SIZE), stored[0].nbytes
-    widths = [kept for kept in _WIDTHS if 2 * kept <= width]
+    widths = [kept for kept in _WIDTHS if 3 * kept <= 2 * width]
     whole_cost = queries * rows * width * _SCAN_PER_COLUMN
     trial_cost = 6 * size * width * max(widths, default=0) * _PROJECT_PER_PRODUCT
     if not widths or norm not in (L1, L2) or whole_cost < 8 * trial_cost + 3e7:

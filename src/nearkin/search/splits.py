@@ -26,7 +26,9 @@ def _split(points: np.ndarray, leaf_size: int) -> Splits:
     nodes[0] = 0, count, 0, 0
     scratch = np.empty(count, np.int32), np.empty((2, points.shape[1]))
     stack = np.empty((partition.DEEPEST, 2), np.int64)
-    used = partition.split(frozen(points), order, leaf_size, nodes, cuts, *scratch, stack)
+    used = partition.split(
+        partition.divide(), frozen(points), order, leaf_size, nodes, cuts, *scratch, stack
+    )
     return Splits(order, nodes[:used].copy(), cuts[:used].copy())
 
 
