@@ -8,6 +8,7 @@ from typing import TypeVar
 from nearkin import progress
 from nearkin.errors import InputError
 from nearkin.readers.images import IMAGE_SUFFIXES
+from nearkin.readers.walk import is_visible, visible_files
 from nearkin.search import threads
 from nearkin.storage import FilePath
 
@@ -19,10 +20,10 @@ Photos = FilePath | Iterable[FilePath]
 
 def list_photos(sources: Photos) -> list[Path]:
     """The files named, and the images at any depth in the folders named, each once."""
-    photos = []
+    photos: list[Path] = []
     for source in map(Path, [sources] if isinstance(sources, str | PathLike) else sources):
         if source.is_dir():
-            photos += sorted(path for path in source.rglob("*") if _is_photo(path, source))
+            photos += filter(_is_photo, (source / file for file in visible_files(source)))
         elif source.is_file():
             photos.append(source)
         else:
@@ -37,7 +38,7 @@ def photos_by_person(folder: FilePath) -> dict[str, list[Path]]:
     people = {
         path.name: list_photos(path)
         for path in sorted(Path(folder).iterdir())
-        if path.is_dir() and not _is_hidden(path.name)
+        if path.is_dir() and is_visible(path.name)
     }
     if not any(people.values()):
         raise InputError(f"{folder} has no sub-folder of photos: make one for each person")
@@ -46,7 +47,7 @@ def photos_by_person(folder: FilePath) -> dict[str, list[Path]]:
 
 def loose_photos(folder: FilePath) -> list[Path]:
     """The photos beside the sub-folders, which therefore have no name."""
-    return [path for path in sorted(Path(folder).iterdir()) if _is_photo(path, Path(folder))]
+    return sorted(filter(_is_photo, Path(folder).iterdir()))
 
 
 def each_photo(
@@ -69,10 +70,5 @@ def each_photo(
             advance(len(photos[part]))
 
 
-def _is_photo(path: Path, root: Path) -> bool:
-    hidden = any(map(_is_hidden, path.relative_to(root).parts))
-    return path.suffix.lower() in IMAGE_SUFFIXES and not hidden and path.is_file()
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+def _is_photo(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES and is_visible(path.name) and path.is_file()

@@ -15,19 +15,17 @@ from nearkin.readers.dataset import Dataset, ReadOptions, listing
 from nearkin.readers.images import IMAGE_SUFFIXES, load_image
 from nearkin.readers.lines import encoding_of
 from nearkin.readers.schema import Schema
+from nearkin.readers.walk import visible_files
 
 MAX_IMAGE_SIDE = 128
 PHOTO_SIDE = 64
 _TEXT_SUFFIXES = {"", ".txt", ".text", ".md", ".rst", ".eml", ".htm", ".html"}
-_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini"}
 _FILES_AT_ONCE = 2000
 
 
 def read_files(path: Path, options: ReadOptions, like: Schema | None) -> Iterator[Dataset]:
     """Read a folder, or one image. A file's label is the name of the sub-folder that holds it."""
-    root, found = (
-        (path, _visible_files(path)) if path.is_dir() else (path.parent, [Path(path.name)])
-    )
+    root, found = (path, visible_files(path)) if path.is_dir() else (path.parent, [Path(path.name)])
     images = [file for file in found if file.suffix.lower() in IMAGE_SUFFIXES]
     texts = [f for f in found if f.suffix.lower() in _TEXT_SUFFIXES or f.suffix[1:].isdigit()]
     if like is None:  # What lies beside the class folders, such as a README, has no class.
@@ -77,24 +75,6 @@ def read_files(path: Path, options: ReadOptions, like: Schema | None) -> Iterato
                 origin_unit="file",
                 notes=() if start else notes,
             )
-
-
-def _visible_files(root: Path) -> list[Path]:
-    def visible(name: str) -> bool:
-        return not name.startswith(".") and name.lower() not in _CLUTTER
-
-    def refuse(error: OSError) -> None:
-        raise error
-
-    files, visited = [], set()
-    for folder, folders, names in os.walk(root, onerror=refuse, followlinks=True):
-        visited.add(os.path.realpath(folder))
-        folders[:] = [
-            f for f in folders if visible(f) and os.path.realpath(Path(folder, f)) not in visited
-        ]
-        inside = Path(folder).relative_to(root)
-        files += [inside / name for name in names if visible(name)]
-    return sorted(files)
 
 
 def _common_shape(paths: list[Path]) -> tuple[int, ...]:

@@ -81,9 +81,9 @@ def read_lines(stream: IO[bytes], source: str, encoding: str) -> Iterator[Lines]
         text = io.TextIOWrapper(stream, encoding)
     except LookupError as error:
         raise InputError(f"{encoding!r} is not an encoding") from error
-    first = 1
+    first, size = 1, BLOCK_CHARACTERS
     with text:
-        while block := text.read(BLOCK_CHARACTERS):
+        while block := text.read(size):
             rest = text.readline(MAX_LINE_CHARACTERS)
             if len(rest) == MAX_LINE_CHARACTERS:
                 line = first + block.count("\n")
@@ -92,3 +92,5 @@ def read_lines(stream: IO[bytes], source: str, encoding: str) -> Iterator[Lines]
             lines = pc.split_pattern(pa.array([block]), "\n").flatten()
             yield Lines(lines, np.arange(first, first + len(lines)))
             first += len(lines)
+            # Each block costs a call for each column, so wide rows come in larger ones.
+            size = BLOCK_CHARACTERS * min(1 + len(block) // len(lines) // 2000, 12)

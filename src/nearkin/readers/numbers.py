@@ -44,7 +44,7 @@ def decimal_mark(
 def _may_have_comma_mark(text: pa.ChunkedArray) -> bool:
     """Whether there is a comma, or a number such as 1.234.567, among the cells."""
     has_comma = any(b"," in bytes(chunk.buffers()[2] or b"") for chunk in text.chunks)
-    return has_comma or any((cell or "").count(".") > 1 for cell in text.slice(0, 100).to_pylist())
+    return has_comma or (pc.max(pc.count_substring(text.slice(0, 100), ".")).as_py() or 0) > 1
 
 
 def read_numbers(
