@@ -137,7 +137,7 @@ def test_what_the_csv_module_writes_comes_back_with_its_line_numbers(saved, monk
         (CLEAN + "5,5,60,tea\n", "line 6: 4 cells"),
         ("", "has no rows"),
         ("a,b,c\n", "has no rows"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot read"),
         (bytes(range(256)) * 4, "data.csv"),
     ],
 )
