@@ -1,4 +1,4 @@
-"""Search beyond memory and beyond one process. Linux only, as memory is read from /proc.
+"""Search at ten times the size, beyond memory and beyond one process. Linux only.
 
 Run `python -m benchmarks.scale [SECTION...]`. It needs 6 GB free in the temporary folder, which
 must be on a disk. FASHION_MNIST names the folder of the four IDX files.
@@ -19,7 +19,8 @@ import numpy as np
 
 import nearkin
 from benchmarks import datasets
-from benchmarks.timing import print_header, status_bytes
+from benchmarks.timing import duration, measure, print_header, print_row, status_bytes
+from nearkin.search.segment import state_bytes
 
 WIDTH, K, QUERIES, BLOCK = 128, 10, 500, 100_000
 
@@ -38,6 +39,32 @@ def seconds(work, *arguments):
     start = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - start
+
+
+def growth(folder, scale):
+    usual = {"rows": 100_000, "columns": 64, "queries": 10_000, "k": K}
+    jobs = {"100k x 64 float32, 10k queries": usual}
+    jobs |= {f"10x the {name}": usual | {name: 10 * size} for name, size in usual.items()}
+    jobs["uint8"] = usual | {"dtype": np.uint8}
+    print_header("Gaussian rows", "build + search", "index / data", "working memory")
+    for name, job in jobs.items():
+        rows, queries = (int(job[part] * scale) for part in ("rows", "queries"))
+        data = np.random.default_rng(0).standard_normal((rows + queries, job["columns"]), "f4")
+        data = (data * 30 + 128).clip(0, 255).astype(job.get("dtype", np.float32))
+
+        def search(data=data, rows=rows, k=job["k"]):
+            index = nearkin.Index(data[:rows])
+            return index, index.search(data[rows:], k)
+
+        search(data[:22_000], 20_000)  # Loads the kernels.
+        took, peak, (index, found) = measure(search, budget=0)
+        held = sum(
+            state_bytes([part.state(compact=False), part.ids]) for part in index.snapshot.segments
+        )
+        working = peak - held - sum(part.nbytes for part in found)
+        ratio = held / data[:rows].nbytes
+        print_row(name, duration(took), f"{ratio:.2f}x", f"{working / 1e6:.0f} MB")
+        del index, found
 
 
 def search_mapped(path, count):
@@ -165,7 +192,7 @@ def saved(folder, scale):
 
 
 def main():
-    sections = {run.__name__: run for run in (mapped, workers, saved)}
+    sections = {run.__name__: run for run in (growth, mapped, workers, saved)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(sections)}")
     parser.add_argument("--scale", type=float, default=1.0, help="use this share of the rows")

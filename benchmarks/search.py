@@ -134,11 +134,19 @@ def draw(ratios, file):
     figure, axes = plt.subplots(figsize=(8, 0.28 * len(ratios) + 1), layout="constrained")
     colours = ["#2a6f97" if ratio >= 2 else "#b5651d" for ratio in ratios.values()]
     bars = axes.barh(list(ratios), np.array(list(ratios.values())) - 1, left=1, color=colours)
-    axes.bar_label(bars, [f"{ratio:.1f}x" for ratio in ratios.values()], padding=3)
+    axes.bar_label(
+        bars,
+        [f"{ratio:.1f}x" for ratio in ratios.values()],
+        padding=3,
+        backgroundcolor="white",
+        zorder=0.5,
+    )
     axes.axvline(2, color="grey", linestyle=":", zorder=0)
     axes.set(xscale="log", xlabel=f"Speed against the fastest exact peer, on {machine()}")
-    axes.set_xticks([1, 2, 5, 10, 20, 50], ["1x", "2x", "5x", "10x", "20x", "50x"])
-    axes.set_xlim(min(1, *ratios.values()) * 0.9, max(ratios.values()) * 1.5)
+    axes.set_xticks(
+        [0.2, 0.5, 1, 2, 5, 10, 20, 50], ["0.2x", "0.5x", "1x", "2x", "5x", "10x", "20x", "50x"]
+    )
+    axes.set_xlim(min(1, *ratios.values()) * 0.6, max(ratios.values()) * 1.5)
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(file, dpi=110)

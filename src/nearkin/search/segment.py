@@ -129,7 +129,9 @@ class Segment:
         """If `compact`, an engine over half the size of the rows is left to be built again."""
         ids, plan = self.ids if self.first_id < 0 else self.first_id, self._plan
         state = {"rows": matrices.to_state(self.rows), "ids": ids}
-        if plan is not None and not (compact and 2 * _bytes(plan.engine.parts) > _bytes(state)):
+        if plan is not None and not (
+            compact and 2 * state_bytes(plan.engine.parts) > state_bytes(state)
+        ):
             state |= {"engine": plan.engine.name, "parts": plan.engine.parts}
             state |= {"next_twin": plan.next_twin, "queries": plan.queries}
         return state
@@ -144,9 +146,9 @@ class Segment:
         return segment
 
 
-def _bytes(state: Any) -> int:
+def state_bytes(state: Any) -> int:
     if isinstance(state, dict | list):
-        return sum(map(_bytes, state.values() if isinstance(state, dict) else state))
+        return sum(map(state_bytes, state.values() if isinstance(state, dict) else state))
     return getattr(state, "nbytes", 0)
 
 
