@@ -46,8 +46,8 @@ def check_device(device: Any, metric: Metric, rows: Matrix) -> str:
 class DeviceEngine(ScreenEngine):
     """Its parts are a screen's, so an index saved from a device opens anywhere."""
 
-    def __init__(self, screen: ScreenEngine, device: str):
-        super().__init__(screen.metric, screen.rows, screen.parts)
+    def __init__(self, metric: Metric, rows: Matrix, parts: dict[str, Any], device: str):
+        super().__init__(metric, rows, parts)
         self._torch, self._device = import_extra("torch", "gpu"), device
         cells = self._cells
         by_row = np.ascontiguousarray(cells.codes.transpose(0, 2, 1)).view(np.uint8)

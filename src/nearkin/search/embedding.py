@@ -63,7 +63,7 @@ def embed(metric: Metric, rows: Matrix) -> Points:
     name, relative = metric.name, (metric.width + 1024) * _ROUNDING
     rows = rows != 0 if name in ("jaccard", "hamming") else rows
     if name in ("cosine", "jaccard") and not matrices.is_sparse(rows):
-        return read(source(Points(rows, EXACT), unit=True), np.arange(len(rows)), metric.width)
+        return _unit_points(rows)
     points = rows.astype(np.float64)
     if name == "haversine":
         (latitude, longitude), across = points.T, np.cos(points[:, 0])
@@ -93,15 +93,14 @@ def embed(metric: Metric, rows: Matrix) -> Points:
 
 def source(points: Points, unit: bool = False) -> Source:
     """Dense points as kernels read them, scaled to length 1 on the way if `unit`."""
-    values = np.ascontiguousarray(points.values, matrices.stored_dtype(points.values.dtype))
+    values = matrices.as_stored(points.values)
     address = read_rows(dtype=values.dtype.char, unit=unit)
     return Source(address, matrices.for_kernels(values).values, values.shape[1], points.errors)
 
 
-def read(source: Source, rows: np.ndarray, width: int) -> Points:
-    """These rows' points, padded with zeros to a width."""
-    out = Points(np.zeros((len(rows), width)), np.empty(len(rows)))
-    read_points(source, rows.astype(np.int32), *out)
+def _unit_points(rows: np.ndarray) -> Points:
+    out = Points(np.empty(rows.shape), np.empty(len(rows)))
+    read_points(source(Points(rows, EXACT), unit=True), np.arange(len(rows), dtype=np.int32), *out)
     return out
 
 

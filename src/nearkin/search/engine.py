@@ -15,6 +15,11 @@ from nearkin.search.metrics import Metric
 _CACHED_VALUES = 2**14
 
 
+def screening_cost(width: int) -> float:
+    """The cycles that a screen spends on one query and one row, roughly."""
+    return width / 12 + 0.6
+
+
 class Engine:
     """Offers to `Found` every row that it has not proved too far, at its exact distance.
 

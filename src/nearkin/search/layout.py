@@ -10,6 +10,7 @@ from nearkin.kernels.partition import CHILD, START
 from nearkin.kernels.points import Source
 from nearkin.search import embedding, matrices, projection, splits, threads
 from nearkin.search.embedding import EXACT, Points
+from nearkin.search.engine import screening_cost
 from nearkin.search.found import running_totals
 from nearkin.search.metrics import Metric
 from nearkin.search.projection import Projection
@@ -27,14 +28,14 @@ def lay_out(
     queries: int,
     k: int,
     workers: int,
-    cell_size: int | None,
+    cell_size: int | None = None,
 ) -> dict[str, Any]:
     """The parts of a screen that suits this many queries."""
     shortener = projection.choose(metric, rows, members, queries, k, workers)
     points, count = _Points(metric, rows, members, shortener, workers), len(members)
     parts: dict[str, Any] = {"projection": shortener and shortener._asdict()}
     # What grouping saves at best, for each row. It saves less as the guides hold less spread.
-    saving = np.inf if cell_size else queries * (points.width / 12 + 0.6) * (count > 600)
+    saving = np.inf if cell_size else queries * screening_cost(points.width) * (count > 600)
     if saving > _GROUPING_COST:
         sample = points.take((_GOLDEN_SAMPLE * count).astype(np.int32)).values
         spreads = np.clip(sample.var(axis=0, dtype=np.float64), 1e-300, 1e300)

@@ -42,6 +42,11 @@ def stored_dtype(dtype: np.dtype) -> np.dtype:
     return _STORED[2] if dtype.kind == "b" else _STORED[dtype.itemsize <= 2]
 
 
+def as_stored(values: np.ndarray) -> np.ndarray:
+    """In C order and a stored dtype, as kernels take them. Copied only if they are not."""
+    return np.ascontiguousarray(values, stored_dtype(values.dtype))
+
+
 def as_matrix(data: Any, name: str) -> Matrix:
     """Check the shape and type, but not the values. Arrays are not copied."""
     if not is_sparse(data):
@@ -146,7 +151,7 @@ def _as_bytes(matrix: np.ndarray, blocks: list[slice], workers: int) -> np.ndarr
     narrow, failed = np.empty(matrix.shape, np.uint8), np.zeros(1, bool)
 
     def convert(block: slice) -> None:
-        values = np.ascontiguousarray(matrix[block], stored_dtype(matrix.dtype))
+        values = as_stored(matrix[block])
         if not copy_as_bytes(frozen(values.reshape(-1)), narrow[block].reshape(-1)):
             failed[0] = True
 
@@ -158,7 +163,7 @@ def exact_bytes(matrix: np.ndarray) -> np.ndarray | None:
     """The same values as uint8, if they all fit."""
     if matrix.dtype == np.uint8:
         return np.ascontiguousarray(matrix)
-    values = np.ascontiguousarray(matrix, stored_dtype(matrix.dtype))
+    values = as_stored(matrix)
     narrow = np.empty(matrix.shape, np.uint8)
     return narrow if copy_as_bytes(frozen(values.reshape(-1)), narrow.reshape(-1)) else None
 
@@ -169,10 +174,8 @@ def gather(matrix: Matrix, order: np.ndarray) -> Matrix:
         return matrix[order]
     row_bytes = matrix.shape[1] * matrix.itemsize
     if len(order) > 2000 and row_bytes <= 64 and row_bytes % 4 == 0 and matrix.flags.c_contiguous:
-        order, out = (
-            frozen(order.astype(np.int64)),
-            np.empty((len(order), matrix.shape[1]), matrix.dtype),
-        )
+        order = frozen(order.astype(np.int64))
+        out = np.empty((len(order), matrix.shape[1]), matrix.dtype)
         gather_words(frozen(matrix).view(np.uint32), order, out.view(np.uint32))
         return out
     return matrix.take(order, axis=0) if matrix.flags.c_contiguous else matrix[order]

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.kernels.bounds import LINF
 from nearkin.search import embedding, matrices, threads
-from nearkin.search.engine import Engine, PythonEngine
+from nearkin.search.engine import Engine, PythonEngine, screening_cost
 from nearkin.search.matrices import Matrix
 from nearkin.search.metrics import COMPILED, Metric
 
@@ -50,8 +50,7 @@ def direct_cost(metric: Metric, rows: Matrix) -> int:
 def worth_preparing(metric: Metric, rows: Matrix, queries: int, k: int) -> bool:
     count, values = rows.shape[0], matrices.row_size(rows) * (8 if matrices.is_sparse(rows) else 1)
     building = _SETTING_UP + count * (6 * values + 150)
-    screening = count * (values / 12 + 0.6)
-    saved = direct_cost(metric, rows) * (1 - 3 * k / count) - screening
+    saved = direct_cost(metric, rows) * (1 - 3 * k / count) - count * screening_cost(values)
     return count >= 200 and queries * saved >= building
 
 
@@ -78,6 +77,8 @@ def prepare(
     n_jobs: int | None,
     device: str | None,
 ) -> Engine:
+    from nearkin.search.layout import lay_out
+
     workers = threads.thread_count(n_jobs)
     if not embedding.has_bound(metric) or len(members) < 100:
         return unprepared(metric, rows, members)
@@ -88,14 +89,13 @@ def prepare(
         elif device and metric.width <= _WIDEST_SCREEN:
             from nearkin.search.device import CELL_SIZE, DeviceEngine
 
-            build = engine_class("screen").build
-            return DeviceEngine(
-                build(metric, rows, members, queries, k, workers, CELL_SIZE), device
-            )
+            parts = lay_out(metric, rows, members, queries, k, workers, CELL_SIZE)
+            return DeviceEngine(metric, rows, parts, device)
         elif metric.name == "hamming" and not np.isin(rows[:: len(rows) // 64], (0, 1)).all():
             pass  # The bound sees only which values are zero.
         elif metric.width <= _TREE_WIDTH:
             return engine_class("tree").build(metric, rows, members, queries, k, workers)
         elif metric.width <= _WIDEST_SCREEN:
-            return engine_class("screen").build(metric, rows, members, queries, k, workers)
+            parts = lay_out(metric, rows, members, queries, k, workers)
+            return engine_class("screen")(metric, rows, parts)
     return unprepared(metric, rows, members)

@@ -38,7 +38,7 @@ class Projection(NamedTuple):
         return float(self.scale[0])
 
     def _centre(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values = np.ascontiguousarray(values, matrices.stored_dtype(values.dtype))
+        values = matrices.as_stored(values)
         centred, sizes = np.empty(values.shape, np.float32), np.empty(len(values))
         source, address = matrices.for_kernels(values).values, centring(dtype=values.dtype.char)
         centre_rows(address, source, self.centre, self.scale, centred, sizes)

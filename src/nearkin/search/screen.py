@@ -8,10 +8,9 @@ from nearkin.kernels import codes, refine, screen, tile, visits
 from nearkin.kernels.cells import Cells
 from nearkin.kernels.jit import frozen
 from nearkin.kernels.topk import Found, Roster
-from nearkin.search import embedding, layout, splits
+from nearkin.search import embedding, splits
 from nearkin.search.embedding import Points
 from nearkin.search.engine import Engine
-from nearkin.search.metrics import Metric
 from nearkin.search.projection import Projection
 
 _CACHED_WORDS = 2**15
@@ -20,22 +19,9 @@ Scratch = tuple[screen.Itinerary, screen.Guests, screen.Tile, refine.Refiner]
 
 
 class ScreenEngine(Engine):
-    name = "screen"
+    """Its parts come from `layout.lay_out`."""
 
-    @classmethod
-    def build(
-        cls,
-        metric: Metric,
-        rows: np.ndarray,
-        members: np.ndarray,
-        queries: int,
-        k: int,
-        workers: int,
-        cell_size: int | None = None,
-    ) -> "ScreenEngine":
-        return cls(
-            metric, rows, layout.lay_out(metric, rows, members, queries, k, workers, cell_size)
-        )
+    name = "screen"
 
     def _adopt(self, parts: dict[str, Any]) -> None:
         self._cells = Cells(**{name: frozen(part) for name, part in parts["cells"].items()})

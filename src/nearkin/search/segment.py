@@ -54,32 +54,30 @@ class Segment:
 
     def plan(self, queries: int, k: int, n_jobs: int | None, device: str | None) -> Plan:
         """Prepare for the first search alone. If others keep coming, prepare for good."""
+        if not device and queries * self.direct_cost < _SMALL_JOB:
+            return self._direct
+        plan = self._plan
+        if plan and plan.queries >= len(self):
+            return plan
         if device:
             return self.prepare(len(self), k, n_jobs, device)
-        if queries * self.direct_cost < _SMALL_JOB:
-            return self._direct
-        plan, first = self._plan or self._direct, not self._queries_seen
-        if plan.queries >= len(self):
-            return plan
+        first, prepared_for = not self._queries_seen, plan.queries if plan else 0
         self._queries_seen += max(queries, _QUERIES_A_CALL)
-        lasting = not first and self._queries_seen >= max(4 * plan.queries, 4 * _QUERIES_A_CALL)
+        lasting = not first and self._queries_seen >= 4 * max(prepared_for, _QUERIES_A_CALL)
         expected = max(queries, len(self)) if lasting else queries
-        if (lasting or not plan.queries) and planner.worth_preparing(
-            self.metric, self.rows, expected, k
-        ):
+        if (lasting or not plan) and planner.worth_preparing(self.metric, self.rows, expected, k):
             return self.prepare(expected, k, n_jobs, device)
-        return plan
+        return plan or self._direct
 
     def prepare(self, queries: int, k: int, n_jobs: int | None, device: str | None) -> Plan:
-        if self._plan is None or self._plan.queries < min(queries, len(self)):
-            with changing():
-                if self._plan is None or self._plan.queries < min(queries, len(self)):
-                    members, next_twin = self._collapse_twins(queries)
-                    engine = planner.prepare(
-                        self.metric, self.rows, members, queries, k, n_jobs, device
-                    )
-                    self._plan = Plan(engine, frozen(next_twin), queries)
-        return self._plan
+        with changing():
+            if self._plan is None or self._plan.queries < min(queries, len(self)):
+                members, next_twin = self._collapse_twins(queries)
+                engine = planner.prepare(
+                    self.metric, self.rows, members, queries, k, n_jobs, device
+                )
+                self._plan = Plan(engine, frozen(next_twin), queries)
+            return self._plan
 
     def _collapse_twins(self, queries: int) -> tuple[np.ndarray, np.ndarray]:
         everyone = np.arange(len(self), dtype=np.int32)
@@ -89,9 +87,9 @@ class Segment:
         # Of s rows in n, s^2 / 2n pairs match for each twin that a typical row has: 8 here.
         size = min(len(self), 4 * int(len(self) ** 0.5))
         sample = np.random.default_rng(0).choice(len(self), size, replace=False).astype(np.int32)
-        return (
-            (everyone, NO_INT32) if len(self._link(sample)[0]) > size - 8 else self._link(everyone)
-        )
+        if len(self._link(sample)[0]) > size - 8:
+            return everyone, NO_INT32
+        return self._link(everyone)
 
     def _link(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         stored = matrices.for_kernels(self.rows)

@@ -185,19 +185,18 @@ class _Job(NamedTuple):
 
     def _batches(self, slab: slice, size: int, workers: int) -> list[Any]:
         """Similar queries visit the same rows, so they go together."""
-        parts = threads.slices(slab.stop - slab.start, size)
-        runs = [slice(slab.start + part.start, slab.start + part.stop) for part in parts]
+        runs = threads.slices(slab.stop, size, slab.start)
         if len(runs) <= workers or not self.engines or not self.engines[0].groups_queries:
             return runs
         locate, blank = self.engines[0].places, self.snapshot.blank
         step = min(_BATCH_VALUES // 4 // blank.shape[1] + 1, -(-len(runs) * size // workers))
         places = threads.run(
             lambda run: locate(matrices.like(self._take(run), blank)),
-            [slice(at, min(at + step, slab.stop)) for at in range(slab.start, slab.stop, step)],
+            threads.slices(slab.stop, step, slab.start),
             workers,
         )
         order = slab.start + np.argsort(np.concatenate(places), kind="stable")
-        return [order[part] for part in parts]
+        return [order[part] for part in threads.slices(len(order), size)]
 
     def search(self, positions: Positions, count: int, stop: np.ndarray, log_size: int = 0) -> None:
         request, metric = self.request, self.snapshot.metric

@@ -133,5 +133,5 @@ def run(
     return results
 
 
-def slices(total: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, total)) for start in range(0, total, max(size, 1))]
+def slices(stop: int, size: int, start: int = 0) -> list[slice]:
+    return [slice(at, min(at + size, stop)) for at in range(start, stop, max(size, 1))]
