@@ -8,6 +8,7 @@ import pytest
 
 from nearkin import Index, KNeighborsClassifier, KNeighborsRegressor
 from nearkin.estimators.voting import Electorate
+from nearkin.search import found
 from tests import oracle
 
 
@@ -20,8 +21,9 @@ def discrete(seed, rows=400, width=4, values=4):
 
 @pytest.mark.parametrize("weighting", ["uniform", "distance", "squared"])
 @pytest.mark.parametrize("k", [1, 2, 6, 25])
-@pytest.mark.parametrize("prepared", [False, True])
-def test_votes_equal_the_oracles(prepared, k, weighting):
+@pytest.mark.parametrize(("prepared", "heap"), [(False, False), (True, False), (True, True)])
+def test_votes_equal_the_oracles(prepared, heap, k, weighting, monkeypatch):
+    monkeypatch.setattr(found, "_LONGEST_MERGED", k - 1 if heap else 1000)
     data, labels, rng = discrete(k, rows=600)
     queries = rng.integers(0, 9, (20, 4)) / 2
     model = KNeighborsClassifier(k, weights=weighting).fit(data, labels)
@@ -64,8 +66,10 @@ def test_row_order_names_and_threads_change_nothing(weights):
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])
-def test_row_order_changes_no_bit_of_a_probability(weights):
-    data, labels, rng = discrete(4, rows=400, width=6)
+@pytest.mark.parametrize("classes", [4, 60])
+def test_row_order_changes_no_bit_of_a_probability(classes, weights):
+    data, _, rng = discrete(4, rows=400, width=6, values=4 if classes == 4 else 2)
+    labels = rng.integers(0, classes, len(data))
     model, order = KNeighborsClassifier(7, weights=weights), rng.permutation(len(data))
     expected = model.fit(data, labels).predict_proba(data + 0.5)
     shuffled = model.fit(data[order], labels[order]).predict_proba(data + 0.5)

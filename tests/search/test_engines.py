@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 from nearkin import Index
-from nearkin.search import segment
+from nearkin.search import found, segment
 from tests import oracle
 
 
@@ -81,10 +81,10 @@ def test_dense_engines_give_the_oracles_bits(shape, metric):
 def test_a_screen_for_few_queries_groups_nothing_and_gives_the_same_bits(shape, metric):
     data = SHAPES[shape](np.random.default_rng(0), 6040, 27)
     index = Index(data[40:], metric)
-    found = index.search(data[:40], 7)
+    answers = index.search(data[:40], 7)
     assert engines(index) == {"screen"}
     assert not index.snapshot.segments[0]._plan.engine.groups_queries
-    np.testing.assert_array_equal(found, oracle.search(data[:40], data[40:], 7, metric))
+    np.testing.assert_array_equal(answers, oracle.search(data[:40], data[40:], 7, metric))
 
 
 @pytest.mark.parametrize("size", [30, 1e4, 1e9, 1e12, 1e25, 1e90])
@@ -230,9 +230,19 @@ def test_a_billion_sparse_columns():
 
 @pytest.mark.parametrize("k", [1, 2, 42, 43, 128, 129, 700, 1500])
 @pytest.mark.parametrize(("width", "engine"), [(4, "tree"), (10, "screen")])
-def test_any_k_among_ties_and_twins(width, engine, k):
+@pytest.mark.parametrize("heap", [False, True])
+def test_any_k_among_ties_and_twins(heap, width, engine, k, monkeypatch):
+    monkeypatch.setattr(found, "_LONGEST_MERGED", k - heap)
     data = np.random.default_rng(9).integers(0, 5 if width == 4 else 2, (1510, width))
     assert_exact(data[10:], data[:10], engine, k=k)
+
+
+@pytest.mark.parametrize("k", [5000, 12_000])
+def test_a_k_in_the_thousands_over_several_segments(k):
+    data = np.random.default_rng(11).normal(size=(12_000, 6)).round(1)
+    index = Index(data[:11_000])
+    index.add(data[11_000:])
+    np.testing.assert_array_equal(index.search(data[:3], k), oracle.search(data[:3], data, k))
 
 
 @pytest.mark.parametrize("form", ["tree", "screen", "inverted"])

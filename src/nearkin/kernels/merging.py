@@ -1,7 +1,7 @@
 """Merging a batch of neighbours into a query's sorted list.
 
 A heap pays a chain of dependent comparisons for each row. Sorting a batch by counting vectorises,
-and one merge then moves each old entry once.
+and one merge then moves each old entry once. Only a very long list is better kept as a heap.
 """
 
 import numpy as np
@@ -96,3 +96,39 @@ def merge(
                 target[place()] = entry
                 new.set(new - 1)
     return simd.larger(filled + size - k, 0)
+
+
+@routine
+def sift_in(
+    distances: Doubles, ids: Int64s, k: Value, new_distances: Doubles, new_ids: Int64s, size: Value
+) -> Value:
+    """Like `merge`, for a list too long to move: it is a heap, and nothing comes out sorted.
+
+    Node n is at place k - n, so the list still fills from its start and ends in its farthest entry.
+    """
+    heap, batch = _Entries(distances, ids), _Entries(new_distances, new_ids)
+    filled, pushed_out = Variable(_filled(ids, k)), Variable(k.like(0))
+    with simd.loop(0, size) as at:
+        entry, hole = batch[at], Variable(simd.larger(k - filled, 1))
+        stays = Variable(filled < k)
+        with simd.only_if(filled.equals(k)):
+            stays.set(heap.after(k - 1, entry))
+            batch[pushed_out] = entry
+            with simd.only_if(stays):
+                batch[pushed_out] = heap[k - 1]
+            pushed_out.set(pushed_out + 1)
+        filled.set(simd.smaller(filled + 1, k))
+        child = Variable(hole)
+
+        def farther_child_sorts_after() -> Value:
+            child.set(hole * 2)
+            with simd.only_if(child < k):
+                child.set(child + heap.after(k - child - 1, heap[k - child]).to(np.int64))
+            return heap.after(k - child, entry)
+
+        with simd.only_if(stays):
+            with simd.loop_while(farther_child_sorts_after):
+                heap[k - hole] = heap[k - child]
+                hole.set(child)
+            heap[k - hole] = entry
+    return pushed_out

@@ -12,7 +12,7 @@ NEAREST, WITH_TIES, WITHIN = range(3)
 
 
 class Found(NamedTuple):
-    """A sorted list for each query, which ends in the distance to beat, and one shared log.
+    """A list for each query, which ends in the distance to beat, and one shared log.
 
     The log takes rows that tie with that one but do not fit the list or, in a radius search, every
     row that is near enough. It keeps counting when it is full, so the caller knows to try again.
@@ -65,7 +65,7 @@ def _flush(found: Found, query: int, size: int) -> None:
         size = call(found.merge, (*kept, distances, ids, size))
     for place in range(0 if found.mode == NEAREST else size):
         if distances[place] > limit(found, query):
-            break
+            continue
         at = found.logged[0]
         found.logged[0] = at + 1
         if at < len(found.log_distances):

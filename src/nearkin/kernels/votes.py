@@ -37,12 +37,17 @@ class Results(NamedTuple):
 
 
 @inline
-def _enlist(listed: np.ndarray, size: int, label: int) -> None:
-    """Keep a level's new classes sorted, so that row order cannot change the order of a sum."""
-    while size and listed[size - 1] > label:
-        listed[size] = listed[size - 1]
-        size -= 1
-    listed[size] = label
+def _sort(labels: np.ndarray) -> None:
+    """Shell's sort, as NumPy's would allocate."""
+    gap = len(labels)
+    while gap > 1:
+        gap = gap // 3 + 1
+        for last in range(gap, len(labels)):
+            label, hole = labels[last], last
+            while hole >= gap and labels[hole - gap] > label:
+                labels[hole] = labels[hole - gap]
+                hole -= gap
+            labels[hole] = label
 
 
 @inline
@@ -145,11 +150,11 @@ def count(
                     else:
                         label = voters.classes[at]
                         if not tally[label, _LISTED]:
-                            tally[label, _LISTED] = 1.0
-                            _enlist(listed[known_before:], known - known_before, label)
+                            tally[label, _LISTED], listed[known] = 1.0, label
                             known += 1
                         tally[label, _LEVEL] += counts_for
                     at += 1
+                _sort(listed[known_before:known])  # Row order must not change the order of a sum.
                 # Relative to the nearest voter, so that exact matches take the whole vote.
                 nearest = nearest if mass else distance
                 closeness = nearest / distance if falloff and distance > nearest else 1.0

@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.kernels import merging, topk
 from nearkin.kernels.topk import Found
 
-_LONGEST_MERGED = 8192  # Merging batches into a list is quadratic.
+_LONGEST_MERGED = 4096  # Merging batches into a list is quadratic.
 _NO_LOG = np.empty(0), np.empty((0, 2), np.int64)
 
 
@@ -38,11 +38,27 @@ def nothing_yet(request: Request, queries: int, log_size: int, stop: np.ndarray)
         ids,
         *log,
         logged=np.zeros(1, np.int64),
-        merge=merging.merge(),
+        merge=merging.merge() if request.k <= _LONGEST_MERGED else merging.sift_in(),
         batch_distances=np.zeros(merging.BATCH),
         batch_ids=np.empty(merging.BATCH, np.int64),
         stop=stop,
     )
+
+
+def sort_heaps(found: Found) -> None:
+    """Call this when the engines are done: long lists are kept as heaps until then."""
+    if found.ids.shape[1] > _LONGEST_MERGED:
+        for distances, ids in zip(found.distances, found.ids, strict=True):
+            _sort(distances, ids)
+
+
+def _sort(distances: np.ndarray, ids: np.ndarray) -> None:
+    order = distances.argsort()
+    distances[:], ids[:] = distances[order], ids[order]
+    # `lexsort` is ten times as slow, so it gets only the ties.
+    same = distances[1:] == distances[:-1]
+    (tied,) = np.nonzero(np.append(same, False) | np.append(False, same))
+    ids[tied] = ids[tied[np.lexsort((ids[tied], distances[tied]))]]
 
 
 def as_lists(found: Found) -> Lists:
@@ -57,8 +73,7 @@ def as_lists(found: Found) -> Lists:
         topk.sort_lists(found, offsets, distances, ids, _LONGEST_MERGED)
         for query in np.flatnonzero(np.diff(offsets) > _LONGEST_MERGED):
             span = slice(offsets[query], offsets[query + 1])
-            order = np.lexsort((ids[span], distances[span]))
-            distances[span], ids[span] = distances[span][order], ids[span][order]
+            _sort(distances[span], ids[span])
     return Lists(offsets, distances[:total], ids[:total])
 
 

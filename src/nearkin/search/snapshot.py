@@ -11,7 +11,7 @@ from nearkin.kernels import topk, twins
 from nearkin.kernels.topk import Found, Roster
 from nearkin.search import matrices, threads
 from nearkin.search.engine import Engine
-from nearkin.search.found import Request, nothing_yet, running_totals
+from nearkin.search.found import Request, nothing_yet, running_totals, sort_heaps
 from nearkin.search.matrices import Matrix
 from nearkin.search.metrics import Metric
 from nearkin.search.segment import Segment
@@ -212,6 +212,7 @@ class _Job(NamedTuple):
             return
         logged = int(found.logged[0])
         if logged <= log_size:
+            sort_heaps(found)
             self.receive(Batch(positions, found, self.rosters))
         elif logged <= _LARGEST_LOG or count == 1:
             self.search(positions, count, stop, logged)
