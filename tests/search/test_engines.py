@@ -87,6 +87,14 @@ def test_a_screen_for_few_queries_groups_nothing_and_gives_the_same_bits(shape, 
     np.testing.assert_array_equal(answers, oracle.search(data[:40], data[40:], 7, metric))
 
 
+@pytest.mark.parametrize(("shape", "grouped"), [("gaussian", False), ("near duplicates", True)])
+def test_a_few_hundred_queries_repay_grouping_only_where_rows_clump(shape, grouped):
+    data = SHAPES[shape](np.random.default_rng(0), 3000, 24)
+    index = Index(data)
+    np.testing.assert_array_equal(index.search(data[:400], 1)[1].ravel(), np.arange(400))
+    assert index.snapshot.segments[0]._plan.engine.groups_queries == grouped
+
+
 @pytest.mark.parametrize("size", [30, 1e4, 1e9, 1e12, 1e25, 1e90])
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
 def test_outliers_that_a_frames_sample_misses(metric, size):

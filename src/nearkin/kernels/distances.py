@@ -17,7 +17,6 @@ from nearkin.kernels.routines import call, routine
 from nearkin.kernels.simd import Bytes, Doubles, Int32s, Int64s, Pointer, Value, Variable
 
 LANES = 8
-_BYTE_LANES = 32
 _ROWS_AHEAD = 3
 WIDEST_BYTE_ROW = 2**15
 """Up to this width, products of bytes add up within int32."""
@@ -101,7 +100,7 @@ def _byte_totals(
 ) -> list[Value]:
     """Sums of bytes are exact in any order, so integers give the same bits, and sooner."""
     totals = [Variable(simd.constant(0, np.int32)) for _ in range(3 if name == "cosine" else 1)]
-    for lanes, below in ((_BYTE_LANES, WIDEST_BYTE_ROW + 1), (LANES, _BYTE_LANES)):
+    for lanes, below in ((32, WIDEST_BYTE_ROW + 1), (16, 32), (LANES, 16)):
         with simd.only_if((width >= lanes) & (width < below)):
             # The last load ends with the row, and leaves out what the others cover.
             body = (width - 1) & -lanes

@@ -17,7 +17,8 @@ from nearkin.search.projection import Projection
 
 _GUIDES = 16
 _BLOCK_VALUES = 2**17
-_GROUPING_COST = 300  # Cycles for each row.
+_GROUPING_PER_ROW, _GROUPING_PER_VALUE = 200, 10  # Cycles.
+_LEAST_CLUMPING = 0.3  # Clusters can be too many for a sample to show.
 _GOLDEN_SAMPLE = np.arange(64) * (5**0.5 - 1) / 2 % 1  # Spread out, and in step with no period.
 
 
@@ -34,15 +35,18 @@ def lay_out(
     shortener = projection.choose(metric, rows, members, queries, k, workers)
     points, count = _Points(metric, rows, members, shortener, workers), len(members)
     parts: dict[str, Any] = {"projection": shortener and shortener._asdict()}
-    # What grouping saves at best, for each row. It saves less as the guides hold less spread.
-    saving = np.inf if cell_size else queries * screening_cost(points.width) * (count > 600)
-    if saving > _GROUPING_COST:
+    # What grouping saves at best, and what it costs, for each row.
+    saving = queries * screening_cost(points.width) * (count > 600)
+    if cell_size or (saving and queries >= count):
+        saving = np.inf
+    cost = _GROUPING_PER_ROW + _GROUPING_PER_VALUE * points.width
+    if saving > cost:
         sample = points.take((_GOLDEN_SAMPLE * count).astype(np.int32)).values
         spreads = np.clip(sample.var(axis=0, dtype=np.float64), 1e-300, 1e300)
         axes = np.sort(np.argsort(-spreads)[:_GUIDES])
         guided = spreads[axes].sum() / spreads.sum()
-        saving *= guided
-    if saving > _GROUPING_COST:
+        saving *= guided * _clumping(sample)
+    if saving > cost:
         size = (256 + 2 * count**0.5) * (1 + 8 * (1 - guided) ** 2)
         size = cell_size or int(max(size, min(8 * count / queries, count / 16)))
         order, parts["nodes"], parts["cuts"] = splits.grow(points.columns(axes), size, workers)
@@ -55,6 +59,17 @@ def lay_out(
     cells = _empty_cells(np.diff(ends), points.width, axes)
     _fill(cells, points, order, ends, embedding.reach(metric).norm)
     return parts | {"cells": cells._asdict()}
+
+
+def _clumping(sample: np.ndarray) -> float:
+    """1 if a point's nearest is far closer than the rest, and less if all are about as far."""
+    centred = sample.astype(np.float64) - sample[0]
+    products = centred @ centred.T
+    sizes = products.diagonal()
+    squares = np.sort(sizes + sizes[:, None] - 2 * products)
+    middle = len(sample) // 2
+    nearest, typical = np.sort(squares[:, [1, middle]], axis=0)[middle]
+    return max(1 - 2 * nearest / typical, _LEAST_CLUMPING) if typical > 0 else 1.0
 
 
 class _Points:
