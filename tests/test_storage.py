@@ -1,8 +1,10 @@
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -59,14 +61,40 @@ def test_damage_anywhere_gives_an_error_or_the_same_state(path):
             storage.load(path, "model")
 
 
-def test_large_arrays_are_read_only_when_asked(path, monkeypatch):
+@pytest.fixture
+def large(path, monkeypatch):
     monkeypatch.setattr(storage, "CHECKED_BYTES", 100)
-    damaged = bytearray(path.read_bytes())
-    damaged[70] ^= 1
-    path.write_bytes(damaged)
-    assert storage.load(path, "model")["nested"][0]["single"] == 7
-    with pytest.raises(InputError, match="damaged"):
-        storage.load(path, "model", verify=True)
+    storage.save(path, "model", {"rows": np.ones(1000)})
+    return path
+
+
+def test_a_large_file_is_checked_whole_only_once_where_it_lies(large, monkeypatch):
+    checked, crc32 = [], zlib.crc32
+    monkeypatch.setattr(zlib, "crc32", lambda data: checked.append(len(data)) or crc32(data))
+
+    def reads_the_rows(path, **options):
+        checked.clear()
+        assert storage.load(path, "model", **options)["rows"].sum() == 1000
+        return 8000 in checked
+
+    copy = shutil.copy2(large, large.with_name("copy.knn"))
+    shutil.copy2(large.with_name(".m.knn.checked"), large.with_name(".copy.knn.checked"))
+    assert [reads_the_rows(path) for path in (large, copy, copy)] == [False, True, False]
+    assert reads_the_rows(large, verify=True)
+    large.with_name(".m.knn.checked").unlink()
+    large.with_name(".m.knn.checked").mkdir()  # No receipt can be written.
+    assert [reads_the_rows(large), reads_the_rows(large)] == [True, True]
+
+
+def test_damage_to_a_large_file_is_an_error_even_with_its_time_put_back(large):
+    before, damaged = large.stat(), bytearray(large.read_bytes())
+    damaged[4000] ^= 1
+    while large.stat().st_ctime_ns == before.st_ctime_ns:  # File clocks tick coarsely.
+        large.write_bytes(damaged)
+    os.utime(large, ns=(before.st_atime_ns, before.st_mtime_ns))
+    for _ in range(2):
+        with pytest.raises(InputError, match="damaged"):
+            storage.load(large, "model")
 
 
 def test_other_kinds_and_newer_versions_are_named(path, monkeypatch):

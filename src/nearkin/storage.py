@@ -10,7 +10,7 @@ import stat
 import struct
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,8 +19,8 @@ import numpy as np
 from nearkin.errors import InputError
 
 FORMAT_VERSION = 1
-# A file up to this size is read and checked whole. A larger one is memory-mapped, and only its
-# smallest arrays are checked, up to this many bytes in all.
+# A file up to this size is read and checked whole. A larger one is memory-mapped and, while a
+# receipt vouches for it, only its smallest arrays are checked, up to this many bytes in all.
 CHECKED_BYTES = 256 * 2**20
 
 MAGIC = b"\x89NEARKIN"
@@ -59,6 +59,7 @@ def save(path: FilePath, kind: str, state: Any, *, private: bool = False) -> Non
         finally:
             draft.unlink(missing_ok=True)
         _sync_folder(destination.parent)
+        _Receipt(destination, destination.stat()).issue()
 
 
 def load(path: FilePath, kind: str, *, verify: bool = False) -> Any:
@@ -66,15 +67,17 @@ def load(path: FilePath, kind: str, *, verify: bool = False) -> Any:
     try:
         with open(path, "rb") as file:
             catalogue = _read_catalogue(file, path, kind)
-            content = _content(file)
+            content, receipt = _content(file), _Receipt(path, os.fstat(file.fileno()))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    budget = len(content) if verify else CHECKED_BYTES
+    vouched = receipt.stands()
+    budget = CHECKED_BYTES if vouched and not verify else len(content)
     root = [catalogue["state"]]
     for entry in sorted(catalogue["arrays"], key=lambda entry: entry["bytes"]):
         raw = content[entry["offset"] : entry["offset"] + entry["bytes"]]
         budget -= len(raw)
         if budget >= 0 and zlib.crc32(raw.data) != entry["crc32"]:
+            receipt.withdraw()
             raise InputError(f"{path} is damaged: its data does not match its checksum")
         route = [0, *entry["at"]]
         parent: Any = root
@@ -82,7 +85,38 @@ def load(path: FilePath, kind: str, *, verify: bool = False) -> Any:
             parent = parent[branch]
         # A view, unlike the ndarray constructor, refuses to take bytes for object pointers.
         parent[route[-1]] = raw.view(entry["dtype"]).reshape(entry["shape"])
+    if not vouched:
+        receipt.issue()
     return root[0]
+
+
+class _Receipt:
+    """Says that a large file was sound, and stops matching when the file is copied or written to.
+
+    Where none can be kept, the file is checked whole each time.
+    """
+
+    def __init__(self, path: FilePath, status: os.stat_result):
+        file = Path(path).resolve()
+        self.path = file.with_name(f".{file.name}.checked")
+        self.needed = status.st_size > CHECKED_BYTES
+        marks = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        self.text = repr(marks).encode()
+
+    def stands(self) -> bool:
+        with suppress(OSError):
+            return self.needed and self.path.read_bytes() == self.text
+        return False
+
+    def issue(self) -> None:
+        if self.needed:
+            self.withdraw()
+            with suppress(OSError), open(self.path, "xb") as file:
+                file.write(self.text)
+
+    def withdraw(self) -> None:
+        with suppress(OSError):
+            self.path.unlink()
 
 
 @contextmanager
