@@ -156,7 +156,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=["main", "cliffs", "random"])
     parser.add_argument("--only", default="", help="run the workloads whose name has this text")
-    parser.add_argument("--seed", type=int, default=2027, help="for the random shapes")
+    parser.add_argument("--seed", type=int, default=2028, help="for the random shapes")
     parser.add_argument("--chart", help="draw the main ratios in this image file")
     parser.add_argument("--all-peers", action="store_true", help="print the slower peers too")
     arguments = parser.parse_args()
