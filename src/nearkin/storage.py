@@ -39,7 +39,7 @@ def save(path: FilePath, kind: str, state: Any, *, private: bool = False) -> Non
     check_destination(path, kind)
     destination = Path(path).resolve()
     # One name is enough under the lock, so what a killed writer left is cleared by the next.
-    draft = destination.with_name(f".{destination.name}.draft")
+    draft = _beside(destination, "draft")
     with locked(path):
         kept_mode = None
         if destination.exists() and not private:
@@ -97,8 +97,7 @@ class _Receipt:
     """
 
     def __init__(self, path: FilePath, status: os.stat_result):
-        file = Path(path).resolve()
-        self.path = file.with_name(f".{file.name}.checked")
+        self.path = _beside(Path(path).resolve(), "checked")
         self.needed = status.st_size > CHECKED_BYTES
         marks = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
         self.text = repr(marks).encode()
@@ -126,7 +125,7 @@ def locked(path: FilePath) -> Iterator[None]:
 
     destination = Path(path).resolve()
     _check_folder(path, destination.parent)
-    with FileLock(destination.with_name(f".{destination.name}.lock"), is_singleton=True):
+    with FileLock(_beside(destination, "lock"), is_singleton=True):
         yield
 
 
@@ -149,6 +148,10 @@ def check_replaceable(path: FilePath, kind: str, recognises: Callable[[bytes], b
         if not start or recognises(start):
             return
     raise InputError(f"{path} exists and is not a nearkin {kind}, so it will not be replaced")
+
+
+def _beside(file: Path, purpose: str) -> Path:
+    return file.with_name(f".{file.name}.{purpose}")
 
 
 def _check_folder(path: FilePath, folder: Path) -> None:

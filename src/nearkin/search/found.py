@@ -55,7 +55,7 @@ def sort_heaps(found: Found) -> None:
 def _sort(distances: np.ndarray, ids: np.ndarray) -> None:
     order = distances.argsort()
     distances[:], ids[:] = distances[order], ids[order]
-    # `lexsort` is ten times as slow, so it gets only the ties.
+    # `lexsort` is several times as slow, so it gets only the ties.
     same = distances[1:] == distances[:-1]
     (tied,) = np.nonzero(np.append(same, False) | np.append(False, same))
     ids[tied] = ids[tied[np.lexsort((ids[tied], distances[tied]))]]

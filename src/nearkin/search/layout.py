@@ -36,17 +36,17 @@ def lay_out(
     points, count = _Points(metric, rows, members, shortener, workers), len(members)
     parts: dict[str, Any] = {"projection": shortener and shortener._asdict()}
     # What grouping saves at best, and what it costs, for each row.
-    saving = queries * screening_cost(points.width) * (count > 600)
-    if cell_size or (saving and queries >= count):
-        saving = np.inf
+    saving = queries * screening_cost(points.width)
     cost = _GROUPING_PER_ROW + _GROUPING_PER_VALUE * points.width
-    if saving > cost:
+    always = bool(cell_size) or queries >= count > 600
+    grouped = always or (count > 600 and saving > cost)
+    if grouped:
         sample = points.take((_GOLDEN_SAMPLE * count).astype(np.int32)).values
         spreads = np.clip(sample.var(axis=0, dtype=np.float64), 1e-300, 1e300)
         axes = np.sort(np.argsort(-spreads)[:_GUIDES])
         guided = spreads[axes].sum() / spreads.sum()
-        saving *= guided * _clumping(sample)
-    if saving > cost:
+        grouped = always or saving * guided * _clumping(sample) > cost
+    if grouped:
         size = (256 + 2 * count**0.5) * (1 + 8 * (1 - guided) ** 2)
         size = cell_size or int(max(size, min(8 * count / queries, count / 16)))
         order, parts["nodes"], parts["cuts"] = splits.grow(points.columns(axes), size, workers)

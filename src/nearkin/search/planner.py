@@ -77,8 +77,6 @@ def prepare(
     n_jobs: int | None,
     device: str | None,
 ) -> Engine:
-    from nearkin.search.layout import lay_out
-
     workers = threads.thread_count(n_jobs)
     if not embedding.has_bound(metric) or len(members) < 100:
         return unprepared(metric, rows, members)
@@ -88,6 +86,7 @@ def prepare(
                 return engine_class("inverted").build(metric, rows, members)
         elif device and metric.width <= _WIDEST_SCREEN:
             from nearkin.search.device import CELL_SIZE, DeviceEngine
+            from nearkin.search.layout import lay_out
 
             parts = lay_out(metric, rows, members, queries, k, workers, CELL_SIZE)
             return DeviceEngine(metric, rows, parts, device)
@@ -96,6 +95,8 @@ def prepare(
         elif metric.width <= _TREE_WIDTH:
             return engine_class("tree").build(metric, rows, members, queries, k, workers)
         elif metric.width <= _WIDEST_SCREEN:
+            from nearkin.search.layout import lay_out
+
             parts = lay_out(metric, rows, members, queries, k, workers)
             return engine_class("screen")(metric, rows, parts)
     return unprepared(metric, rows, members)
